@@ -1,0 +1,32 @@
+# Build tools are pinned in tools/, outside the workspace, so that they cannot
+# move the product's dependency versions.
+BIN ?= $(CURDIR)/bin
+export PATH := $(BIN):$(PATH)
+
+.PHONY: build demo test generate lint
+
+build:
+	go build -o bin/remit ./cmd/remit
+
+demo: build
+	bin/remit demo
+
+test:
+	go test ./... ./tests/...
+
+generate: $(BIN)/buf
+	$(BIN)/buf format -w proto
+	$(BIN)/buf generate
+
+lint: $(BIN)/buf $(BIN)/golangci-lint
+	go vet ./... ./tests/...
+	$(BIN)/buf lint
+	$(BIN)/golangci-lint run ./... ./tests/...
+
+$(BIN)/buf: tools/go.mod
+	GOWORK=off GOBIN=$(BIN) go -C tools install tool
+	touch $@
+
+$(BIN)/golangci-lint: tools/lint/go.mod
+	GOWORK=off GOBIN=$(BIN) go -C tools/lint install tool
+	touch $@
