@@ -1,0 +1,90 @@
+// Package config describes a gateway's settings.
+package config
+
+import "github.com/remit/remit/internal/secret"
+
+// Config is the whole config file.
+type Config struct {
+	NATS   NATS   `yaml:"nats"`
+	Listen Listen `yaml:"listen"`
+	// Data is the folder for keys, the operator's token and checkpoints.
+	Data       string               `yaml:"data"`
+	Limits     Limits               `yaml:"limits"`
+	Model      Model                `yaml:"model"`
+	OIDC       OIDC                 `yaml:"oidc"`
+	Channels   []Channel            `yaml:"channels"`
+	MCPServers map[string]MCPServer `yaml:"mcpServers"`
+}
+
+// NATS says how services reach the mesh.
+type NATS struct {
+	URL string `yaml:"url"`
+	// Replicas is how many copies of each stream `remit init` asks for.
+	Replicas int `yaml:"replicas"`
+}
+
+// Listen gives the edge's addresses, each HOST:PORT.
+type Listen struct {
+	HTTP string `yaml:"http"`
+	WS   string `yaml:"ws"`
+	MCP  string `yaml:"mcp"`
+	GRPC string `yaml:"grpc"`
+	// NATS is the embedded server's address under `remit dev`.
+	NATS string `yaml:"nats"`
+}
+
+// Limits bound the load on one edge.
+type Limits struct {
+	// TokenRate and EntityRate are requests a second. Each allows a burst of twice that.
+	TokenRate  float64 `yaml:"token_rate"`
+	EntityRate float64 `yaml:"entity_rate"`
+	// InFlight bounds the requests being served at once.
+	InFlight int `yaml:"in_flight"`
+}
+
+// Model is an OpenAI-compatible endpoint.
+type Model struct {
+	BaseURL string      `yaml:"base_url"`
+	Name    string      `yaml:"name"`
+	APIKey  secret.Text `yaml:"api_key"`
+}
+
+// OIDC admits an identity provider's bearer tokens.
+type OIDC struct {
+	Issuer   string `yaml:"issuer"`
+	Audience string `yaml:"audience"`
+}
+
+// Channel is a named channel to register at start-up.
+type Channel struct {
+	Name      string `yaml:"name"`
+	Namespace string `yaml:"namespace"`
+}
+
+// MCPServer is an upstream tool server: a command, or a URL.
+type MCPServer struct {
+	Command string                 `yaml:"command"`
+	Args    []string               `yaml:"args"`
+	Env     map[string]secret.Text `yaml:"env"`
+	URL     string                 `yaml:"url"`
+	Headers map[string]secret.Text `yaml:"headers"`
+	// Prefix goes before each tool's name, to settle a clash.
+	Prefix string `yaml:"prefix"`
+	// Namespaces limits who sees its tools. Empty means every namespace.
+	Namespaces []string `yaml:"namespaces"`
+	// TimeoutSecs bounds one call. It defaults to 60.
+	TimeoutSecs float64 `yaml:"timeout_secs"`
+}
+
+// Default gives the settings that apply where the file is silent.
+func Default() *Config {
+	return &Config{
+		NATS: NATS{URL: "nats://127.0.0.1:4222", Replicas: 1},
+		Listen: Listen{
+			HTTP: "127.0.0.1:8080", WS: "127.0.0.1:8081", MCP: "127.0.0.1:8082",
+			GRPC: "127.0.0.1:9090", NATS: "127.0.0.1:4222",
+		},
+		Data:   ".remit",
+		Limits: Limits{TokenRate: 200, EntityRate: 1000, InFlight: 1024},
+	}
+}
