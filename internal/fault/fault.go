@@ -147,3 +147,23 @@ func reasonOf(s *status.Status) string {
 	}
 	return ""
 }
+
+// ViolationsOf lists what a caller would be told is wrong. An error that names
+// no field is one violation.
+func ViolationsOf(err error) []Violation {
+	if err == nil {
+		return nil
+	}
+	var all []Violation
+	for _, detail := range Status(err).Details() {
+		if bad, ok := detail.(*errdetails.BadRequest); ok {
+			for _, v := range bad.GetFieldViolations() {
+				all = append(all, Violation{v.GetField(), v.GetDescription()})
+			}
+		}
+	}
+	if all == nil {
+		return []Violation{{Problem: Status(err).Message()}}
+	}
+	return all
+}
