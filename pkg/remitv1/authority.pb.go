@@ -479,9 +479,11 @@ func (x *RotateEntityRequest) GetNamespace() string {
 }
 
 type DeriveTokenRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Scope         *Scope                 `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
-	ExpireSecs    float64                `protobuf:"fixed64,2,opt,name=expire_secs,json=expireSecs,proto3" json:"expire_secs,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Scope      *Scope                 `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
+	ExpireSecs float64                `protobuf:"fixed64,2,opt,name=expire_secs,json=expireSecs,proto3" json:"expire_secs,omitempty"`
+	// A derived token belongs to one namespace, even the operator's.
+	Namespace     string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -528,6 +530,13 @@ func (x *DeriveTokenRequest) GetExpireSecs() float64 {
 		return x.ExpireSecs
 	}
 	return 0
+}
+
+func (x *DeriveTokenRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
 }
 
 type WhoAmIRequest struct {
@@ -1051,11 +1060,12 @@ const file_remit_v1_authority_proto_rawDesc = "" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\"G\n" +
 	"\x13RotateEntityRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
-	"\tnamespace\x18\x02 \x01(\tR\tnamespace\"\\\n" +
+	"\tnamespace\x18\x02 \x01(\tR\tnamespace\"z\n" +
 	"\x12DeriveTokenRequest\x12%\n" +
 	"\x05scope\x18\x01 \x01(\v2\x0f.remit.v1.ScopeR\x05scope\x12\x1f\n" +
 	"\vexpire_secs\x18\x02 \x01(\x01R\n" +
-	"expireSecs\"\x0f\n" +
+	"expireSecs\x12\x1c\n" +
+	"\tnamespace\x18\x03 \x01(\tR\tnamespace\"\x0f\n" +
 	"\rWhoAmIRequest\"\xfe\x01\n" +
 	"\bIdentity\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +

@@ -281,6 +281,7 @@ type Event struct {
 	//	*Event_TaskSkipped
 	//	*Event_TaskCancelled
 	//	*Event_ArtifactRead
+	//	*Event_ChecksPassed
 	//	*Event_EpochStarted
 	//	*Event_EntityRegistered
 	//	*Event_TokenDerived
@@ -616,6 +617,15 @@ func (x *Event) GetArtifactRead() *ArtifactRead {
 	return nil
 }
 
+func (x *Event) GetChecksPassed() *Verdict {
+	if x != nil {
+		if x, ok := x.Body.(*Event_ChecksPassed); ok {
+			return x.ChecksPassed
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetEpochStarted() *EpochStarted {
 	if x != nil {
 		if x, ok := x.Body.(*Event_EpochStarted); ok {
@@ -863,6 +873,10 @@ type Event_ArtifactRead struct {
 	ArtifactRead *ArtifactRead `protobuf:"bytes,36,opt,name=artifact_read,json=artifactRead,proto3,oneof"`
 }
 
+type Event_ChecksPassed struct {
+	ChecksPassed *Verdict `protobuf:"bytes,37,opt,name=checks_passed,json=checksPassed,proto3,oneof"`
+}
+
 type Event_EpochStarted struct {
 	EpochStarted *EpochStarted `protobuf:"bytes,50,opt,name=epoch_started,json=epochStarted,proto3,oneof"`
 }
@@ -977,6 +991,8 @@ func (*Event_TaskCancelled) isEvent_Body() {}
 
 func (*Event_ArtifactRead) isEvent_Body() {}
 
+func (*Event_ChecksPassed) isEvent_Body() {}
+
 func (*Event_EpochStarted) isEvent_Body() {}
 
 func (*Event_EntityRegistered) isEvent_Body() {}
@@ -1028,7 +1044,7 @@ const file_remit_ledger_v1_commit_proto_rawDesc = "" +
 	"\x06number\x18\x06 \x01(\x04R\x06number\x12\x1a\n" +
 	"\bprevious\x18\a \x01(\fR\bprevious\x12.\n" +
 	"\x04time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12.\n" +
-	"\x06events\x18\t \x03(\v2\x16.remit.ledger.v1.EventR\x06events\"\xda\x18\n" +
+	"\x06events\x18\t \x03(\v2\x16.remit.ledger.v1.EventR\x06events\"\x9b\x19\n" +
 	"\x05Event\x12,\n" +
 	"\x05actor\x18\x01 \x01(\v2\x16.remit.ledger.v1.ActorR\x05actor\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\tR\x04task\x12\x18\n" +
@@ -1068,7 +1084,8 @@ const file_remit_ledger_v1_commit_proto_rawDesc = "" +
 	"taskFailed\x12?\n" +
 	"\ftask_skipped\x18\" \x01(\v2\x1a.remit.ledger.v1.TaskEndedH\x00R\vtaskSkipped\x12C\n" +
 	"\x0etask_cancelled\x18# \x01(\v2\x1a.remit.ledger.v1.TaskEndedH\x00R\rtaskCancelled\x12D\n" +
-	"\rartifact_read\x18$ \x01(\v2\x1d.remit.ledger.v1.ArtifactReadH\x00R\fartifactRead\x12D\n" +
+	"\rartifact_read\x18$ \x01(\v2\x1d.remit.ledger.v1.ArtifactReadH\x00R\fartifactRead\x12?\n" +
+	"\rchecks_passed\x18% \x01(\v2\x18.remit.ledger.v1.VerdictH\x00R\fchecksPassed\x12D\n" +
 	"\repoch_started\x182 \x01(\v2\x1d.remit.ledger.v1.EpochStartedH\x00R\fepochStarted\x12P\n" +
 	"\x11entity_registered\x183 \x01(\v2!.remit.ledger.v1.EntityRegisteredH\x00R\x10entityRegistered\x12D\n" +
 	"\rtoken_derived\x184 \x01(\v2\x1d.remit.ledger.v1.TokenDerivedH\x00R\ftokenDerived\x12D\n" +
@@ -1181,26 +1198,27 @@ var file_remit_ledger_v1_commit_proto_depIdxs = []int32{
 	27, // 29: remit.ledger.v1.Event.task_skipped:type_name -> remit.ledger.v1.TaskEnded
 	27, // 30: remit.ledger.v1.Event.task_cancelled:type_name -> remit.ledger.v1.TaskEnded
 	28, // 31: remit.ledger.v1.Event.artifact_read:type_name -> remit.ledger.v1.ArtifactRead
-	29, // 32: remit.ledger.v1.Event.epoch_started:type_name -> remit.ledger.v1.EpochStarted
-	30, // 33: remit.ledger.v1.Event.entity_registered:type_name -> remit.ledger.v1.EntityRegistered
-	31, // 34: remit.ledger.v1.Event.token_derived:type_name -> remit.ledger.v1.TokenDerived
-	32, // 35: remit.ledger.v1.Event.token_rotated:type_name -> remit.ledger.v1.TokenRotated
-	33, // 36: remit.ledger.v1.Event.grant_revoked:type_name -> remit.ledger.v1.GrantRevoked
-	34, // 37: remit.ledger.v1.Event.rdid_issued:type_name -> remit.ledger.v1.RdidIssued
-	35, // 38: remit.ledger.v1.Event.rdid_revoked:type_name -> remit.ledger.v1.RdidRevoked
-	36, // 39: remit.ledger.v1.Event.channel_created:type_name -> remit.ledger.v1.ChannelCreated
-	37, // 40: remit.ledger.v1.Event.flow_stored:type_name -> remit.ledger.v1.FlowStored
-	38, // 41: remit.ledger.v1.Event.flow_deleted:type_name -> remit.ledger.v1.FlowDeleted
-	39, // 42: remit.ledger.v1.Event.tool_pinned:type_name -> remit.ledger.v1.ToolPinned
-	40, // 43: remit.ledger.v1.Event.tool_server_seen:type_name -> remit.ledger.v1.ToolServerSeen
-	41, // 44: remit.ledger.v1.Event.message_published:type_name -> remit.ledger.v1.MessagePublished
-	42, // 45: remit.ledger.v1.Event.payload_deleted:type_name -> remit.ledger.v1.PayloadDeleted
-	43, // 46: remit.ledger.v1.Event.payload_erased:type_name -> remit.ledger.v1.PayloadErased
-	47, // [47:47] is the sub-list for method output_type
-	47, // [47:47] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	24, // 32: remit.ledger.v1.Event.checks_passed:type_name -> remit.ledger.v1.Verdict
+	29, // 33: remit.ledger.v1.Event.epoch_started:type_name -> remit.ledger.v1.EpochStarted
+	30, // 34: remit.ledger.v1.Event.entity_registered:type_name -> remit.ledger.v1.EntityRegistered
+	31, // 35: remit.ledger.v1.Event.token_derived:type_name -> remit.ledger.v1.TokenDerived
+	32, // 36: remit.ledger.v1.Event.token_rotated:type_name -> remit.ledger.v1.TokenRotated
+	33, // 37: remit.ledger.v1.Event.grant_revoked:type_name -> remit.ledger.v1.GrantRevoked
+	34, // 38: remit.ledger.v1.Event.rdid_issued:type_name -> remit.ledger.v1.RdidIssued
+	35, // 39: remit.ledger.v1.Event.rdid_revoked:type_name -> remit.ledger.v1.RdidRevoked
+	36, // 40: remit.ledger.v1.Event.channel_created:type_name -> remit.ledger.v1.ChannelCreated
+	37, // 41: remit.ledger.v1.Event.flow_stored:type_name -> remit.ledger.v1.FlowStored
+	38, // 42: remit.ledger.v1.Event.flow_deleted:type_name -> remit.ledger.v1.FlowDeleted
+	39, // 43: remit.ledger.v1.Event.tool_pinned:type_name -> remit.ledger.v1.ToolPinned
+	40, // 44: remit.ledger.v1.Event.tool_server_seen:type_name -> remit.ledger.v1.ToolServerSeen
+	41, // 45: remit.ledger.v1.Event.message_published:type_name -> remit.ledger.v1.MessagePublished
+	42, // 46: remit.ledger.v1.Event.payload_deleted:type_name -> remit.ledger.v1.PayloadDeleted
+	43, // 47: remit.ledger.v1.Event.payload_erased:type_name -> remit.ledger.v1.PayloadErased
+	48, // [48:48] is the sub-list for method output_type
+	48, // [48:48] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_remit_ledger_v1_commit_proto_init() }
@@ -1240,6 +1258,7 @@ func file_remit_ledger_v1_commit_proto_init() {
 		(*Event_TaskSkipped)(nil),
 		(*Event_TaskCancelled)(nil),
 		(*Event_ArtifactRead)(nil),
+		(*Event_ChecksPassed)(nil),
 		(*Event_EpochStarted)(nil),
 		(*Event_EntityRegistered)(nil),
 		(*Event_TokenDerived)(nil),

@@ -1202,7 +1202,7 @@ func (x *ResultSubmitted) GetOutput() *Payload {
 // The artifact waits at a gate.
 type VerificationPending struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The gate. Stage 0 is the schema and checks; the task's own stages count from 1.
+	// Gates count from 1, after the schema and checks.
 	Stage    uint32                     `protobuf:"varint,1,opt,name=stage,proto3" json:"stage,omitempty"`
 	Gate     *remitv1.VerificationStage `protobuf:"bytes,2,opt,name=gate,proto3" json:"gate,omitempty"`
 	Artifact *Payload                   `protobuf:"bytes,3,opt,name=artifact,proto3" json:"artifact,omitempty"`
@@ -1296,13 +1296,13 @@ func (x *VerificationPending) GetDeadline() *timestamppb.Timestamp {
 	return nil
 }
 
-// The actor's verdict at one gate.
+// The actor's verdict at one gate. Stage 0 is the schema and checks.
 type Verdict struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Stage  uint32                 `protobuf:"varint,1,opt,name=stage,proto3" json:"stage,omitempty"`
 	Policy string                 `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
 	Digest []byte                 `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
-	// On passing stage 0: the stages that the artifact must pass next.
+	// In checks_passed: the stages that the artifact must pass next.
 	Stages        []*remitv1.VerificationStage `protobuf:"bytes,4,rep,name=stages,proto3" json:"stages,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1447,7 +1447,7 @@ func (x *TaskCompleted) GetOutput() *Payload {
 	return nil
 }
 
-// Ends a task that has no artifact, and all the tasks below it.
+// Ends a task that has no artifact.
 type TaskEnded struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
