@@ -1,0 +1,66 @@
+package mesh
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+)
+
+// The six services.
+const (
+	Authority    = "authority"
+	Bidding      = "bidding"
+	Execution    = "execution"
+	Verification = "verification"
+	Monitoring   = "monitoring"
+	Edge         = "edge"
+)
+
+// Subject is an inner address: remit.<api or mesh>.<service>.<method>.
+type Subject string
+
+// Format keeps it out of errors and logs.
+func (Subject) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, "[subject]") }
+
+// PublicSubject is where a service answers a method of the public API.
+func PublicSubject(service, method string) Subject {
+	return Subject("remit.api." + service + "." + method)
+}
+
+func (s Subject) target() (service, method string) {
+	_, rest, _ := strings.Cut(strings.TrimPrefix(string(s), "remit."), ".")
+	service, method, _ = strings.Cut(rest, ".")
+	return service, method
+}
+
+// subjectFor finds a remit.mesh.v1 method by its request type, which no two share.
+func subjectFor(request proto.Message) Subject {
+	return meshSubjects()[proto.MessageName(request)]
+}
+
+var meshSubjects = sync.OnceValue(func() map[protoreflect.FullName]Subject {
+	subjects := map[protoreflect.FullName]Subject{}
+	protoregistry.GlobalFiles.RangeFilesByPackage("remit.mesh.v1", func(file protoreflect.FileDescriptor) bool {
+		for i := range file.Services().Len() {
+			service := file.Services().Get(i)
+			name := strings.ToLower(strings.TrimSuffix(string(service.Name()), "Service"))
+			for j := range service.Methods().Len() {
+				method := service.Methods().Get(j)
+				subjects[method.Input().FullName()] = Subject("remit.mesh." + name + "." + string(method.Name()))
+			}
+		}
+		return true
+	})
+	return subjects
+})
+
+func cancelSubject(service string) string { return "remit.cancel." + service }
+
+func broadcastSubject(message proto.Message) string {
+	return "remit.cast." + string(proto.MessageName(message).Name())
+}
