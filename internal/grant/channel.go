@@ -1,0 +1,54 @@
+package grant
+
+import "maps"
+
+// An envelope's four channels.
+const (
+	Delegation = "delegation"
+	Results    = "results"
+	Monitoring = "monitoring"
+	ToolAccess = "tool_access"
+)
+
+// ToolChannel is a tool's own channel.
+func ToolChannel(tool string) string { return "tool:" + tool }
+
+// PublishChannel is the way into a named channel.
+func PublishChannel(name string) string { return "publish:" + name }
+
+// SubscribeChannel is the way out of a named channel.
+func SubscribeChannel(name string) string { return "subscribe:" + name }
+
+// Open reports whether no RDID for these channels has been revoked, from this grant or an ancestor.
+func (g *Grant) Open(channels ...string) bool {
+	g.tree.mu.RLock()
+	defer g.tree.mu.RUnlock()
+	return g.open(channels...)
+}
+
+func (g *Grant) open(channels ...string) bool {
+	for link := range g.Chain() {
+		for _, channel := range channels {
+			if link.closed[channel] {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// RDIDs gives its open RDIDs, by channel.
+func (g *Grant) RDIDs() map[string]string {
+	g.tree.mu.RLock()
+	defer g.tree.mu.RUnlock()
+	rdids := maps.Clone(g.rdids)
+	maps.DeleteFunc(rdids, func(channel, _ string) bool { return !g.open(channel) })
+	return rdids
+}
+
+// RDID gives its RDID for one channel, or "" if it has none yet.
+func (g *Grant) RDID(channel string) string {
+	g.tree.mu.RLock()
+	defer g.tree.mu.RUnlock()
+	return g.rdids[channel]
+}

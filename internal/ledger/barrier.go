@@ -1,0 +1,94 @@
+package ledger
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	barrierSubject = "ledger.barrier"
+	// barrierGap spaces a process's barriers in a cluster, where each is a write:
+	// reads grow the ledger by 500 empty messages a second for each process at most.
+	barrierGap = 2 * time.Millisecond
+)
+
+// barrier shares one question about the head among all who were waiting before it was sent.
+type barrier struct {
+	mu     sync.Mutex
+	next   *question
+	asking bool
+}
+
+type question struct {
+	answered chan struct{}
+	head     uint64
+	err      error
+}
+
+// Sync returns once the views hold every commit that was acknowledged, to
+// anyone, before it was called. It gives the sequence that they reached.
+func (l *Ledger) Sync(ctx context.Context) (uint64, error) {
+	b := &l.barrier
+	b.mu.Lock()
+	if b.next == nil {
+		b.next = &question{answered: make(chan struct{})}
+	}
+	q := b.next
+	if !b.asking {
+		b.asking = true
+		go l.askAll()
+	}
+	b.mu.Unlock()
+
+	select {
+	case <-q.answered:
+	case <-ctx.Done():
+		return 0, context.Cause(ctx)
+	}
+	if q.err != nil {
+		l.log.DebugContext(ctx, "the ledger's head is unknown", "error", q.err)
+		return 0, errUnavailable
+	}
+	return q.head, l.Await(ctx, q.head)
+}
+
+func (l *Ledger) askAll() {
+	b := &l.barrier
+	for {
+		b.mu.Lock()
+		q := b.next
+		b.next, b.asking = nil, q != nil
+		b.mu.Unlock()
+		if q == nil {
+			return
+		}
+		asked := time.Now()
+		q.head, q.err = l.head()
+		close(q.answered)
+		if l.clustered {
+			time.Sleep(barrierGap - time.Since(asked))
+		}
+	}
+}
+
+func (l *Ledger) head() (uint64, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*publishFor)
+	defer cancel()
+	if l.clustered {
+		// A node that is cut off answers reads with an old head, but never acknowledges a write.
+		ack, err := l.js.Publish(ctx, barrierSubject, nil)
+		if err != nil {
+			return 0, err
+		}
+		return ack.Sequence, nil
+	}
+	last, err := l.js.Conn().RequestWithContext(ctx, "$JS.API.DIRECT.GET."+Stream, []byte(`{"last_by_subj":">"}`))
+	if err != nil || last.Header.Get("Status") == "404" {
+		return 0, err
+	}
+	return strconv.ParseUint(last.Header.Get(jetstream.SequenceHeader), 10, 64)
+}

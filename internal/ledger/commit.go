@@ -1,0 +1,124 @@
+package ledger
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/telemetry"
+)
+
+const (
+	// Version is the stored format that this build writes, and the newest it reads.
+	Version = 1
+	// Root is the namespace of what belongs to the whole gateway. No user can name it.
+	Root = "_root"
+	// AuthorityTopic holds a namespace's entities, grants and channels.
+	AuthorityTopic = "authority"
+
+	runPrefix = "run."
+)
+
+// Commit is one stored transition. It is shared between views, and must not be changed.
+type Commit struct {
+	*ledgerv1.Commit
+	// Sequence is its place in the whole ledger.
+	Sequence uint64
+	// Body is the encoding that the hash chain covers.
+	Body        []byte
+	Attachments []*ledgerv1.Attachment
+	Traceparent string
+}
+
+// Head is the end of one subject's chain. The zero Head is an empty subject.
+type Head struct {
+	Sequence, Number uint64
+	Hash             [sha256.Size]byte
+}
+
+// Head gives the end of the chain that this commit closes.
+func (c *Commit) Head() Head { return Head{c.Sequence, c.Number, sha256.Sum256(c.Body)} }
+
+// Run gives the id of the run it belongs to, if it belongs to one.
+func (c *Commit) Run() (string, bool) { return strings.CutPrefix(c.Topic, runPrefix) }
+
+// Inline gives the bytes of a payload that rides in this commit's message, or nil.
+func (c *Commit) Inline(digest []byte) []byte {
+	for _, a := range c.Attachments {
+		if bytes.Equal(a.Digest, digest) {
+			return a.Data
+		}
+	}
+	return nil
+}
+
+// RunTopic holds one run.
+func RunTopic(id string) string { return Topic("run", id) }
+
+// Topic holds one named thing, such as a flow. Any name is safe.
+func Topic(kind, name string) string { return kind + "." + escape(name) }
+
+// EventType gives an event's public type, such as TASK_POSTED.
+func EventType(e *ledgerv1.Event) string {
+	message := e.ProtoReflect()
+	body := message.WhichOneof(message.Descriptor().Oneofs().ByName("body"))
+	if body == nil {
+		return ""
+	}
+	return strings.ToUpper(string(body.Name()))
+}
+
+// EndsRun reports whether an event is its run's last transition. Only tool
+// returns, reads and deletions are recorded after it.
+func EndsRun(e *ledgerv1.Event) bool {
+	return e.GetRunCompleted() != nil || e.GetRunFailed() != nil || e.GetRunCancelled() != nil
+}
+
+// EndsTask reports whether an event finishes its task.
+func EndsTask(e *ledgerv1.Event) bool {
+	return e.GetTaskCompleted() != nil || e.GetTaskFailed() != nil || e.GetTaskSkipped() != nil || e.GetTaskCancelled() != nil
+}
+
+func subjectOf(namespace, topic string) string {
+	if namespace != AnyNamespace {
+		namespace = escape(namespace)
+	}
+	return "ledger." + namespace + "." + topic
+}
+
+// escape makes text one subject token.
+func escape(text string) string {
+	var token strings.Builder
+	for _, b := range []byte(text) {
+		if 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9' || b == '_' || b == '-' {
+			token.WriteByte(b)
+		} else {
+			fmt.Fprintf(&token, "%%%02X", b)
+		}
+	}
+	return token.String()
+}
+
+// decode reads a stored message. A barrier's is empty, and gives nil.
+func decode(sequence uint64, header nats.Header, data []byte) (*Commit, error) {
+	if len(data) == 0 {
+		return nil, nil
+	}
+	record, commit := &ledgerv1.Record{}, &ledgerv1.Commit{}
+	err := proto.Unmarshal(data, record)
+	if err == nil {
+		err = proto.Unmarshal(record.Body, commit)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("ledger message %d is damaged: %w", sequence, err)
+	}
+	if commit.Version < 1 || commit.Version > Version {
+		return nil, fmt.Errorf("ledger message %d has format version %d, and this build reads up to %d: upgrade remit", sequence, commit.Version, Version)
+	}
+	return &Commit{commit, sequence, record.Body, record.Attachments, header.Get(telemetry.Header)}, nil
+}

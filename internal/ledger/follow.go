@@ -1,0 +1,109 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// stallAfter is how long the views may stand still, while someone waits for
+// them, before the consumer is replaced. One whose node has died takes ten
+// seconds to notice by itself.
+const stallAfter = 500 * time.Millisecond
+
+// View is handed every commit, in order, on one goroutine. It must be quick and do no I/O.
+type View func(*Commit)
+
+// Follow feeds the views until ctx ends or a commit cannot be read; it never
+// skips one. nc must be its own, as a consumer stalls behind heavy publishing.
+func (l *Ledger) Follow(ctx context.Context, nc *nats.Conn, views ...View) error {
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return err
+	}
+	following, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	var applying sync.Mutex // a replaced consumer may still deliver
+	receive := func(msg jetstream.Msg) {
+		applying.Lock()
+		defer applying.Unlock()
+		if following.Err() != nil {
+			return
+		}
+		if err := l.apply(msg, views); err != nil {
+			fail(err)
+		}
+	}
+	for following.Err() == nil {
+		if err := l.consume(following, js, receive); err != nil && following.Err() == nil {
+			l.log.WarnContext(ctx, "cannot follow the ledger; trying again", "error", err)
+			_ = pause(following, stallAfter)
+		}
+	}
+	applying.Lock() // no view runs after Follow has returned
+	defer applying.Unlock()
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // asked to stop
+	}
+	return context.Cause(following)
+}
+
+// consume delivers from the views' position until it stalls.
+func (l *Ledger) consume(ctx context.Context, js jetstream.JetStream, receive jetstream.MessageHandler) error {
+	creating, cancel := context.WithTimeout(ctx, publishFor)
+	defer cancel()
+	consumer, err := js.OrderedConsumer(creating, Stream, jetstream.OrderedConsumerConfig{
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: l.Sequence() + 1, InactiveThreshold: 30 * time.Second,
+	})
+	if err != nil {
+		return err
+	}
+	consuming, err := consumer.Consume(receive, jetstream.PullMaxBytes(16<<20))
+	if err != nil {
+		return err
+	}
+	defer consuming.Stop()
+	for stuckAt, waited := uint64(0), false; pause(ctx, stallAfter) == nil; {
+		at, waiting := l.progress.position()
+		if waiting && waited && at == stuckAt {
+			break
+		}
+		stuckAt, waited = at, waiting
+	}
+	return nil
+}
+
+func (l *Ledger) apply(msg jetstream.Msg, views []View) error {
+	meta, err := msg.Metadata()
+	if err != nil {
+		return err
+	}
+	sequence, next := meta.Sequence.Stream, l.Sequence()+1
+	if sequence < next {
+		return nil
+	}
+	if sequence > next {
+		return fmt.Errorf("the ledger lacks messages %d to %d: restore it from a backup", next, sequence-1)
+	}
+	commit, err := decode(sequence, msg.Headers(), msg.Data())
+	if err != nil {
+		return err
+	}
+	if commit != nil {
+		l.epoch.Store(max(l.Epoch(), commit.Epoch))
+		for _, view := range views {
+			view(commit)
+		}
+		if _, isRun := commit.Run(); !isRun {
+			l.mu.Lock()
+			l.heads[msg.Subject()] = commit.Head()
+			l.mu.Unlock()
+		}
+	}
+	l.progress.reach(sequence)
+	return nil
+}

@@ -1,0 +1,87 @@
+// Package ledger is the one JetStream stream that holds every fact.
+//
+//   - A commit is appended only if its subject still ends where its author
+//     thought. That check is the only fence between replicas.
+//   - Each commit carries the hash of the one before it in its subject.
+//   - A process follows the stream once, and every view in it sees every commit, in order.
+//   - After Sync, the views hold all that any replica had committed before it was called.
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/remit/remit/internal/fault"
+)
+
+// Stream is the JetStream stream's name.
+const Stream = "REMIT_LEDGER"
+
+// ErrMissing means that the stream does not exist. It is never made again silently.
+var ErrMissing = errors.New("the ledger is missing from NATS: run `remit init` for a new deployment, or restore a backup")
+
+var errUnavailable = fault.Unavailable("the ledger is unavailable; try again")
+
+// Ledger is one process's access to the stream.
+type Ledger struct {
+	js        jetstream.JetStream
+	stream    jetstream.Stream
+	log       *slog.Logger
+	clustered bool
+	epoch     atomic.Uint32
+
+	progress progress
+	barrier  barrier
+
+	mu     sync.Mutex
+	heads  map[string]Head // by subject; runs keep their own
+	queues map[string][]*write
+}
+
+// Create makes the stream.
+func Create(ctx context.Context, nc *nats.Conn, replicas int) error {
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return err
+	}
+	// Message TTLs, schedules and delete markers would each undo DenyPurge or DenyDelete.
+	_, err = js.CreateStream(ctx, jetstream.StreamConfig{
+		Name: Stream, Subjects: []string{"ledger.>"}, Storage: jetstream.FileStorage, Replicas: replicas,
+		Discard: jetstream.DiscardNew, DenyDelete: true, DenyPurge: true, AllowDirect: true,
+	})
+	if err != nil {
+		return fmt.Errorf("create the ledger: %w", err)
+	}
+	return nil
+}
+
+// Open finds the stream. Views are empty, and writes wait, until Follow runs.
+func Open(ctx context.Context, nc *nats.Conn, log *slog.Logger) (*Ledger, error) {
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := js.Stream(ctx, Stream)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, ErrMissing
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the ledger: %w", err)
+	}
+	l := &Ledger{
+		js: js, stream: stream, log: log, clustered: stream.CachedInfo().Config.Replicas > 1,
+		heads: map[string]Head{}, queues: map[string][]*write{},
+	}
+	l.epoch.Store(1)
+	return l, nil
+}
+
+// Epoch counts the ledger's lives. It goes up when a restore accepts the loss of data.
+func (l *Ledger) Epoch() uint32 { return l.epoch.Load() }

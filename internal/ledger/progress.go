@@ -1,0 +1,62 @@
+package ledger
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+)
+
+// progress is how far the views have got, and who waits for them to get further.
+type progress struct {
+	sequence atomic.Uint64
+
+	mu      sync.Mutex
+	waiting map[uint64]chan struct{}
+}
+
+// Sequence gives the last ledger message that every view has seen.
+func (l *Ledger) Sequence() uint64 { return l.progress.sequence.Load() }
+
+// Await returns once every view has seen the message with this sequence.
+func (l *Ledger) Await(ctx context.Context, sequence uint64) error {
+	if l.Sequence() >= sequence {
+		return nil
+	}
+	p := &l.progress
+	p.mu.Lock()
+	if l.Sequence() >= sequence {
+		p.mu.Unlock()
+		return nil
+	}
+	reached, ok := p.waiting[sequence]
+	if !ok {
+		if p.waiting == nil {
+			p.waiting = map[uint64]chan struct{}{}
+		}
+		reached = make(chan struct{})
+		p.waiting[sequence] = reached
+	}
+	p.mu.Unlock()
+	select {
+	case <-reached:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (p *progress) reach(sequence uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.sequence.Store(sequence)
+	if reached, ok := p.waiting[sequence]; ok {
+		close(reached)
+		delete(p.waiting, sequence)
+	}
+}
+
+func (p *progress) position() (sequence uint64, awaited bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.sequence.Load(), len(p.waiting) > 0
+}

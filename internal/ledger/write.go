@@ -1,0 +1,114 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/remit/remit/internal/gen/ledgerv1"
+)
+
+// write is a command waiting for its subject.
+type write struct {
+	ctx    context.Context
+	decide func() (Entry, error)
+	// size is set when the entry depends on no state, and so can share a commit.
+	size     int
+	sequence uint64
+	err      error
+	done     chan struct{}
+}
+
+// Write commits what decide returns, on any topic but a run's. decide sees
+// views that hold all of the subject's earlier commits, and runs again if
+// another replica wrote first. An empty entry commits nothing. Write returns a
+// sequence that this process's views have reached and that includes the commit.
+func (l *Ledger) Write(ctx context.Context, namespace, topic string, decide func() (Entry, error)) (uint64, error) {
+	return l.enqueue(namespace, topic, &write{ctx: ctx, decide: decide})
+}
+
+// Record is Write for an entry that depends on no state. Entries that wait together share a commit.
+func (l *Ledger) Record(ctx context.Context, namespace, topic string, entry Entry) (uint64, error) {
+	size := 1 + proto.Size(&ledgerv1.Commit{Events: entry.Events}) + proto.Size(&ledgerv1.Record{Attachments: entry.Attachments})
+	return l.enqueue(namespace, topic, &write{ctx: ctx, size: size, decide: func() (Entry, error) { return entry, nil }})
+}
+
+func (l *Ledger) enqueue(namespace, topic string, w *write) (uint64, error) {
+	w.done = make(chan struct{})
+	subject := subjectOf(namespace, topic)
+	l.mu.Lock()
+	queue, draining := l.queues[subject]
+	l.queues[subject] = append(queue, w)
+	l.mu.Unlock()
+	if !draining {
+		go func() {
+			for batch := l.dequeue(subject); batch != nil; batch = l.dequeue(subject) {
+				sequence, err := l.commit(namespace, topic, batch)
+				for _, w := range batch {
+					w.sequence, w.err = sequence, err
+					close(w.done)
+				}
+			}
+		}()
+	}
+	select {
+	case <-w.done:
+		return w.sequence, w.err
+	case <-w.ctx.Done():
+		return 0, context.Cause(w.ctx)
+	}
+}
+
+// dequeue takes the next writes that can share a commit, or retires the queue.
+func (l *Ledger) dequeue(subject string) (batch []*write) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	queue, size := l.queues[subject], 0
+	for ; len(queue) > 0 && size < CommitBytes; queue = queue[1:] {
+		w := queue[0]
+		if len(batch) > 0 && (w.size == 0 || batch[0].size == 0) {
+			break
+		}
+		if w.ctx.Err() == nil {
+			batch, size = append(batch, w), size+w.size
+		}
+	}
+	if l.queues[subject] = queue; batch == nil {
+		delete(l.queues, subject)
+	}
+	return batch
+}
+
+func (l *Ledger) commit(namespace, topic string, batch []*write) (uint64, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(batch[0].ctx), appendFor)
+	defer cancel()
+	for {
+		// The head is read first: if the views are already past it, the append conflicts.
+		l.mu.Lock()
+		draft := Draft{Namespace: namespace, Topic: topic, After: l.heads[subjectOf(namespace, topic)], Time: time.Now()}
+		l.mu.Unlock()
+		for _, w := range batch {
+			entry, err := w.decide()
+			if err != nil {
+				return 0, err
+			}
+			draft.Events = append(draft.Events, entry.Events...)
+			draft.Attachments = append(draft.Attachments, entry.Attachments...)
+		}
+		if len(draft.Events) == 0 {
+			return max(l.Sequence(), draft.After.Sequence), nil
+		}
+		commit, err := l.Append(ctx, draft)
+		if err == nil {
+			return commit.Sequence, l.Await(ctx, commit.Sequence)
+		}
+		if !errors.Is(err, ErrConflict) {
+			return 0, err
+		}
+		if _, err := l.Sync(ctx); err != nil {
+			return 0, err
+		}
+	}
+}

@@ -1,0 +1,92 @@
+// Package service is the shell that all six services share. Each reads alike:
+//
+//	func Run(ctx context.Context, deps *service.Deps) error {
+//		s := newServer(deps)
+//		if err := deps.Follow(ctx, s.view.Apply); err != nil {
+//			return err
+//		}
+//		service.Handle(deps, remitv1.FlowService_GetFlow_FullMethodName, mesh.Quick, s.getFlow)
+//		mesh.Handle(deps.Server, mesh.Quick, s.openEnvelope)
+//		return deps.Serve(ctx, s.keepTime)
+//	}
+package service
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/remit/remit/internal/config"
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/payload"
+)
+
+// Service is one of the six.
+type Service struct {
+	Name string
+	Run  func(context.Context, *Deps) error
+}
+
+// Deps is what a service is given. The edge has no ledger, grants or payloads.
+type Deps struct {
+	Config   *config.Config
+	Log      *slog.Logger
+	Mesh     *mesh.Conn
+	Server   *mesh.Server
+	Ledger   *ledger.Ledger
+	Grants   *grant.Tree
+	Payloads *payload.Store
+
+	name    string
+	process *process
+}
+
+// Follow adds a service's views, if it has any, to the process's one reading of
+// the ledger, and returns once they have caught up. Every service but the edge
+// calls it once. Grants sees each commit before the views do.
+func (d *Deps) Follow(ctx context.Context, views ...ledger.View) error {
+	return d.process.follow(ctx, views)
+}
+
+// Serve answers calls, and runs the service's loops, until ctx ends or one of them fails.
+func (d *Deps) Serve(ctx context.Context, loops ...func(context.Context) error) error {
+	// The loops outlast the calls being drained, which may need them.
+	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	group, lasting := errgroup.WithContext(lasting)
+	for _, loop := range loops {
+		group.Go(func() error {
+			if err := loop(lasting); lasting.Err() == nil {
+				return err
+			}
+			return nil
+		})
+	}
+	group.Go(func() error {
+		defer stop()
+		serving, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(lasting, cancel)()
+		return d.Server.Serve(serving, d.process.serving)
+	})
+	return group.Wait()
+}
+
+// Announce records an address that the service listens on, before it serves.
+func (d *Deps) Announce(listener, address string) { d.process.announce(listener, address) }
+
+// Ready reports why the process cannot serve, if it cannot.
+func (d *Deps) Ready() error { return d.process.ready() }
+
+// Actor names the service in an event that it causes by itself, under a grant if one applies.
+func (d *Deps) Actor(grantID string) *ledgerv1.Actor { return Actor(d.name, grantID) }
+
+// Actor names one of the gateway's services in an event. No entity can have such a name.
+func Actor(service, grantID string) *ledgerv1.Actor {
+	return &ledgerv1.Actor{Name: "remit/" + service, GrantId: cmp.Or(grantID, "root")}
+}

@@ -1,0 +1,56 @@
+package service
+
+import (
+	"context"
+	"path"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/mesh"
+)
+
+// Handle registers a unary method of the public API. Its handler runs once the
+// views have caught up with the caller's resolution, and only if the caller's
+// grant is still live. Unless it is mesh.Quick, ctx ends when that token stops resolving.
+func Handle[T any, Req mesh.Message[T], Reply proto.Message](deps *Deps, fullMethod string, deadline time.Duration, handle func(context.Context, *grant.Grant, Req) (Reply, error)) {
+	add(deps, fullMethod, deadline, func(ctx context.Context, caller *grant.Grant, request Req, _ *mesh.Outbox) (proto.Message, error) {
+		return handle(ctx, caller, request)
+	})
+}
+
+// Stream registers a streaming method of the public API, as Handle does. The
+// handler refuses by returning before it calls Open or Send on the outbox.
+func Stream[T any, Req mesh.Message[T]](deps *Deps, fullMethod string, handle func(context.Context, *grant.Grant, Req, *mesh.Outbox) error) {
+	add(deps, fullMethod, mesh.Lasting, func(ctx context.Context, caller *grant.Grant, request Req, out *mesh.Outbox) (proto.Message, error) {
+		return nil, handle(ctx, caller, request, out)
+	})
+}
+
+func add[T any, Req mesh.Message[T]](deps *Deps, fullMethod string, deadline time.Duration, handle func(context.Context, *grant.Grant, Req, *mesh.Outbox) (proto.Message, error)) {
+	subject := mesh.PublicSubject(deps.name, path.Base(fullMethod))
+	deps.Server.Add(subject, deadline, func(ctx context.Context, call mesh.Request) (proto.Message, error) {
+		if err := deps.Ledger.Await(ctx, call.Caller.GetSequence()); err != nil {
+			return nil, err
+		}
+		caller := deps.Grants.Resolve(call.Caller.GetGrantId(), time.Now())
+		current := func() bool { return caller.Generation() == call.Caller.Generation }
+		if caller == nil || !current() {
+			return nil, fault.ErrUnauthenticated
+		}
+		if deadline != mesh.Quick {
+			end := func() { call.Outbox.Cancel(fault.ErrUnauthenticated) }
+			defer caller.Watch(current, end)()
+			if until := call.Caller.ValidUntil; until != nil {
+				defer time.AfterFunc(time.Until(until.AsTime()), end).Stop()
+			}
+		}
+		request := Req(new(T))
+		if err := proto.Unmarshal(call.Body, request); err != nil {
+			return nil, err
+		}
+		return handle(ctx, caller, request, call.Outbox)
+	})
+}

@@ -1,0 +1,195 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/remit/remit/internal/config"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/payload"
+)
+
+// Host is what a process provides to the services that it runs.
+type Host struct {
+	Config *config.Config
+	Log    *slog.Logger
+	// Dial opens a NATS connection with a name.
+	Dial func(name string) (*nats.Conn, error)
+	// OnReady, if set, is called once all the services serve, with their addresses by listener.
+	OnReady func(addresses map[string]string)
+}
+
+// process is what the services in one process share.
+type process struct {
+	host     Host
+	nats     *nats.Conn
+	caughtUp chan struct{}
+	// joined is closed when the last service has added its views.
+	joined chan struct{}
+
+	mu        sync.Mutex
+	views     []ledger.View
+	toJoin    int
+	toServe   int
+	addresses map[string]string
+}
+
+// CreateStreams prepares NATS for a new deployment. It leaves existing streams as they are.
+func CreateStreams(ctx context.Context, nc *nats.Conn, replicas int) error {
+	if err := payload.Create(ctx, nc, replicas); err != nil {
+		return err
+	}
+	return ledger.Create(ctx, nc, replicas)
+}
+
+// Run runs services in this process until ctx ends or one of them fails.
+func Run(ctx context.Context, host Host, services ...Service) error {
+	name := "all"
+	if len(services) == 1 {
+		name = services[0].Name
+	}
+	nc, err := host.Dial(name)
+	if err != nil {
+		return fmt.Errorf("connect to NATS: %w", err)
+	}
+	defer nc.Close()
+	conn, err := mesh.Join(nc, name, host.Log)
+	if err != nil {
+		return err
+	}
+	p := &process{
+		host: host, nats: nc, caughtUp: make(chan struct{}), joined: make(chan struct{}), addresses: map[string]string{},
+		toServe: len(services), toJoin: len(slices.DeleteFunc(slices.Clone(services), isEdge)),
+	}
+
+	running, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	stateful := Deps{}
+	if p.toJoin > 0 {
+		stop, err := p.openLedger(running, name, &stateful, fail)
+		if err != nil {
+			return err
+		}
+		defer stop() // after the services, which need their views while they drain
+	}
+	var group errgroup.Group
+	for _, s := range services {
+		deps := stateful
+		if isEdge(s) {
+			deps = Deps{}
+		}
+		deps.Config, deps.Log, deps.Mesh = host.Config, host.Log.With("service", s.Name), conn
+		deps.Server, deps.name, deps.process = mesh.NewServer(conn, s.Name), s.Name, p
+		group.Go(func() error {
+			if err := s.Run(running, &deps); err != nil {
+				fail(fmt.Errorf("%s: %w", s.Name, err))
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // asked to stop
+	}
+	return context.Cause(running)
+}
+
+func isEdge(s Service) bool { return s.Name == mesh.Edge }
+
+// openLedger fills in deps, and starts following once every service has added its views.
+func (p *process) openLedger(ctx context.Context, name string, deps *Deps, fail func(error)) (stop func(), err error) {
+	if deps.Ledger, err = ledger.Open(ctx, p.nats, p.host.Log); err != nil {
+		return nil, err
+	}
+	if deps.Payloads, err = payload.Open(ctx, p.nats, p.host.Log); err != nil {
+		return nil, err
+	}
+	own, err := p.host.Dial(name)
+	if err != nil {
+		return nil, fmt.Errorf("connect to NATS: %w", err)
+	}
+	deps.Grants = grant.NewTree()
+	p.views = []ledger.View{deps.Grants.Apply}
+
+	following, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var follower sync.WaitGroup
+	follower.Go(func() {
+		select {
+		case <-p.joined:
+		case <-following.Done():
+			return
+		}
+		follower.Go(func() { p.catchUp(following, deps.Ledger) })
+		if err := deps.Ledger.Follow(following, own, p.views...); err != nil {
+			fail(err)
+		}
+	})
+	return func() { cancel(); follower.Wait(); own.Close() }, nil
+}
+
+func (p *process) catchUp(ctx context.Context, l *ledger.Ledger) {
+	for ctx.Err() == nil {
+		if _, err := l.Sync(ctx); err == nil {
+			close(p.caughtUp)
+			return
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(250 * time.Millisecond):
+		}
+	}
+}
+
+func (p *process) follow(ctx context.Context, views []ledger.View) error {
+	p.mu.Lock()
+	p.views = append(p.views, views...)
+	if p.toJoin--; p.toJoin == 0 {
+		close(p.joined)
+	}
+	p.mu.Unlock()
+	select {
+	case <-p.caughtUp:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (p *process) announce(listener, address string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.addresses[listener] = address
+}
+
+func (p *process) serving() {
+	p.mu.Lock()
+	p.toServe--
+	all, addresses := p.toServe == 0, maps.Clone(p.addresses)
+	p.mu.Unlock()
+	if all && p.host.OnReady != nil {
+		p.host.OnReady(addresses)
+	}
+}
+
+func (p *process) ready() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.toServe > 0 {
+		return errors.New("starting")
+	}
+	if !p.nats.IsConnected() {
+		return errors.New("not connected to NATS")
+	}
+	return nil
+}
