@@ -24,9 +24,11 @@ const (
 )
 
 type ProposeRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	Openings      []*Opening             `protobuf:"bytes,2,rep,name=openings,proto3" json:"openings,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Openings  []*Opening             `protobuf:"bytes,2,rep,name=openings,proto3" json:"openings,omitempty"`
+	// The envelopes that the same commit retires, whose places are free for these openings.
+	Retiring      []string `protobuf:"bytes,3,rep,name=retiring,proto3" json:"retiring,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -71,6 +73,13 @@ func (x *ProposeRequest) GetNamespace() string {
 func (x *ProposeRequest) GetOpenings() []*Opening {
 	if x != nil {
 		return x.Openings
+	}
+	return nil
+}
+
+func (x *ProposeRequest) GetRetiring() []string {
+	if x != nil {
+		return x.Retiring
 	}
 	return nil
 }
@@ -258,14 +267,97 @@ func (x *Award) GetBids() []*remitv1.Bid {
 	return nil
 }
 
+// Broadcast between bidding replicas, and never recorded: who has a feed open
+// on the sender. Each entry lapses unless it is repeated.
+type Presence struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Replica string                 `protobuf:"bytes,1,opt,name=replica,proto3" json:"replica,omitempty"`
+	// The ledger sequence that the sender has reached.
+	Sequence uint64 `protobuf:"varint,2,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// The limit of each connected grant's standing bid, or 0, by grant id.
+	Connected map[string]uint32 `protobuf:"bytes,3,rep,name=connected,proto3" json:"connected,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The grants whose last feed has closed.
+	Left []string `protobuf:"bytes,4,rep,name=left,proto3" json:"left,omitempty"`
+	// The sender has just started, and asks the others for their lists.
+	Hello         bool `protobuf:"varint,5,opt,name=hello,proto3" json:"hello,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Presence) Reset() {
+	*x = Presence{}
+	mi := &file_remit_mesh_v1_bidding_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Presence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Presence) ProtoMessage() {}
+
+func (x *Presence) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_mesh_v1_bidding_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Presence.ProtoReflect.Descriptor instead.
+func (*Presence) Descriptor() ([]byte, []int) {
+	return file_remit_mesh_v1_bidding_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Presence) GetReplica() string {
+	if x != nil {
+		return x.Replica
+	}
+	return ""
+}
+
+func (x *Presence) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *Presence) GetConnected() map[string]uint32 {
+	if x != nil {
+		return x.Connected
+	}
+	return nil
+}
+
+func (x *Presence) GetLeft() []string {
+	if x != nil {
+		return x.Left
+	}
+	return nil
+}
+
+func (x *Presence) GetHello() bool {
+	if x != nil {
+		return x.Hello
+	}
+	return false
+}
+
 var File_remit_mesh_v1_bidding_proto protoreflect.FileDescriptor
 
 const file_remit_mesh_v1_bidding_proto_rawDesc = "" +
 	"\n" +
-	"\x1bremit/mesh/v1/bidding.proto\x12\rremit.mesh.v1\x1a\x1cremit/ledger/v1/common.proto\x1a\x19remit/ledger/v1/run.proto\x1a\x14remit/v1/event.proto\"b\n" +
+	"\x1bremit/mesh/v1/bidding.proto\x12\rremit.mesh.v1\x1a\x1cremit/ledger/v1/common.proto\x1a\x19remit/ledger/v1/run.proto\x1a\x14remit/v1/event.proto\"~\n" +
 	"\x0eProposeRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x122\n" +
-	"\bopenings\x18\x02 \x03(\v2\x16.remit.mesh.v1.OpeningR\bopenings\"s\n" +
+	"\bopenings\x18\x02 \x03(\v2\x16.remit.mesh.v1.OpeningR\bopenings\x12\x1a\n" +
+	"\bretiring\x18\x03 \x03(\tR\bretiring\"s\n" +
 	"\aOpening\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x125\n" +
@@ -277,7 +369,16 @@ const file_remit_mesh_v1_bidding_proto_rawDesc = "" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12.\n" +
 	"\x06winner\x18\x03 \x01(\v2\x16.remit.ledger.v1.ActorR\x06winner\x12\x14\n" +
 	"\x05cause\x18\x04 \x01(\tR\x05cause\x12!\n" +
-	"\x04bids\x18\x05 \x03(\v2\r.remit.v1.BidR\x04bids2Z\n" +
+	"\x04bids\x18\x05 \x03(\v2\r.remit.v1.BidR\x04bids\"\xee\x01\n" +
+	"\bPresence\x12\x18\n" +
+	"\areplica\x18\x01 \x01(\tR\areplica\x12\x1a\n" +
+	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12D\n" +
+	"\tconnected\x18\x03 \x03(\v2&.remit.mesh.v1.Presence.ConnectedEntryR\tconnected\x12\x12\n" +
+	"\x04left\x18\x04 \x03(\tR\x04left\x12\x14\n" +
+	"\x05hello\x18\x05 \x01(\bR\x05hello\x1a<\n" +
+	"\x0eConnectedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x012Z\n" +
 	"\x0eBiddingService\x12H\n" +
 	"\aPropose\x12\x1d.remit.mesh.v1.ProposeRequest\x1a\x1e.remit.mesh.v1.ProposeResponseB4Z2github.com/remit/remit/internal/gen/meshv1b\x06proto3"
 
@@ -293,29 +394,32 @@ func file_remit_mesh_v1_bidding_proto_rawDescGZIP() []byte {
 	return file_remit_mesh_v1_bidding_proto_rawDescData
 }
 
-var file_remit_mesh_v1_bidding_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_remit_mesh_v1_bidding_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_remit_mesh_v1_bidding_proto_goTypes = []any{
 	(*ProposeRequest)(nil),      // 0: remit.mesh.v1.ProposeRequest
 	(*Opening)(nil),             // 1: remit.mesh.v1.Opening
 	(*ProposeResponse)(nil),     // 2: remit.mesh.v1.ProposeResponse
 	(*Award)(nil),               // 3: remit.mesh.v1.Award
-	(*ledgerv1.TaskPosted)(nil), // 4: remit.ledger.v1.TaskPosted
-	(*ledgerv1.Actor)(nil),      // 5: remit.ledger.v1.Actor
-	(*remitv1.Bid)(nil),         // 6: remit.v1.Bid
+	(*Presence)(nil),            // 4: remit.mesh.v1.Presence
+	nil,                         // 5: remit.mesh.v1.Presence.ConnectedEntry
+	(*ledgerv1.TaskPosted)(nil), // 6: remit.ledger.v1.TaskPosted
+	(*ledgerv1.Actor)(nil),      // 7: remit.ledger.v1.Actor
+	(*remitv1.Bid)(nil),         // 8: remit.v1.Bid
 }
 var file_remit_mesh_v1_bidding_proto_depIdxs = []int32{
 	1, // 0: remit.mesh.v1.ProposeRequest.openings:type_name -> remit.mesh.v1.Opening
-	4, // 1: remit.mesh.v1.Opening.posting:type_name -> remit.ledger.v1.TaskPosted
+	6, // 1: remit.mesh.v1.Opening.posting:type_name -> remit.ledger.v1.TaskPosted
 	3, // 2: remit.mesh.v1.ProposeResponse.awards:type_name -> remit.mesh.v1.Award
-	5, // 3: remit.mesh.v1.Award.winner:type_name -> remit.ledger.v1.Actor
-	6, // 4: remit.mesh.v1.Award.bids:type_name -> remit.v1.Bid
-	0, // 5: remit.mesh.v1.BiddingService.Propose:input_type -> remit.mesh.v1.ProposeRequest
-	2, // 6: remit.mesh.v1.BiddingService.Propose:output_type -> remit.mesh.v1.ProposeResponse
-	6, // [6:7] is the sub-list for method output_type
-	5, // [5:6] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	7, // 3: remit.mesh.v1.Award.winner:type_name -> remit.ledger.v1.Actor
+	8, // 4: remit.mesh.v1.Award.bids:type_name -> remit.v1.Bid
+	5, // 5: remit.mesh.v1.Presence.connected:type_name -> remit.mesh.v1.Presence.ConnectedEntry
+	0, // 6: remit.mesh.v1.BiddingService.Propose:input_type -> remit.mesh.v1.ProposeRequest
+	2, // 7: remit.mesh.v1.BiddingService.Propose:output_type -> remit.mesh.v1.ProposeResponse
+	7, // [7:8] is the sub-list for method output_type
+	6, // [6:7] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_remit_mesh_v1_bidding_proto_init() }
@@ -329,7 +433,7 @@ func file_remit_mesh_v1_bidding_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_mesh_v1_bidding_proto_rawDesc), len(file_remit_mesh_v1_bidding_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
