@@ -1,0 +1,133 @@
+package agent
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/remit/remit/internal/backoff"
+	"github.com/remit/remit/pkg/client"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+const (
+	// holdFor is how long a bid keeps room for its task. A loser is never told,
+	// so it cannot be long; a task won later waits for a free slot.
+	holdFor = time.Second
+	// backlogKept bounds the postings that wait for room. The oldest go first.
+	backlogKept = 1 << 16
+	bidTimeout  = 30 * time.Second
+)
+
+// bidder bids on postings, oldest first, while the agent has room.
+type bidder struct {
+	agent Agent
+	wake  chan struct{}
+
+	mu      sync.Mutex
+	backlog []*remitv1.Posting
+	// held has the tasks that are bid on and may yet be assigned.
+	held    map[string]*remitv1.Posting
+	working int
+}
+
+func newBidder(a Agent) *bidder {
+	return &bidder{agent: a, wake: make(chan struct{}, 1), held: map[string]*remitv1.Posting{}}
+}
+
+func (b *bidder) update(change func()) {
+	b.mu.Lock()
+	change()
+	b.mu.Unlock()
+	select {
+	case b.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (b *bidder) posted(p *remitv1.Posting) {
+	b.update(func() { b.backlog = append(b.backlog[max(len(b.backlog)+1-backlogKept, 0):], p) })
+}
+
+// forget drops the backlog, since a new connection is told again what is open.
+func (b *bidder) forget() { b.update(func() { b.backlog = nil }) }
+
+func (b *bidder) assigned(taskID string) { b.update(func() { delete(b.held, taskID); b.working++ }) }
+func (b *bidder) done()                  { b.update(func() { b.working-- }) }
+
+func (b *bidder) release(p *remitv1.Posting) {
+	b.update(func() {
+		if b.held[p.GetTaskId()] == p {
+			delete(b.held, p.GetTaskId())
+		}
+	})
+}
+
+// next holds room for the oldest posting, if there is both.
+func (b *bidder) next() *remitv1.Posting {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.backlog) == 0 || b.working+len(b.held) >= b.agent.Concurrency {
+		return nil
+	}
+	p := b.backlog[0]
+	b.backlog, b.held[p.GetTaskId()] = b.backlog[1:], p
+	return p
+}
+
+func (b *bidder) run(ctx context.Context) {
+	var bids sync.WaitGroup
+	defer bids.Wait()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-b.wake:
+		}
+		for p := b.next(); p != nil; p = b.next() {
+			terms, ok := Bid{}, true
+			if b.agent.Bid != nil {
+				terms, ok = b.agent.Bid(p)
+			}
+			if !ok {
+				b.release(p)
+				continue
+			}
+			bids.Go(func() { b.place(ctx, p, terms) })
+		}
+	}
+}
+
+func (b *bidder) place(ctx context.Context, p *remitv1.Posting, terms Bid) {
+	defer b.release(p)
+	ctx, cancel := context.WithTimeout(ctx, bidTimeout)
+	defer cancel()
+	err := persist(ctx, func() error {
+		_, err := b.agent.Client.PlaceBid(ctx, &remitv1.PlaceBidRequest{
+			Id: p.GetTaskId(), Attempt: p.GetAttempt(),
+			Cost: said(terms.Cost), DurationSecs: said(terms.DurationSecs), Confidence: said(terms.Confidence),
+		})
+		return err
+	})
+	lost := slices.Contains([]codes.Code{codes.Aborted, codes.NotFound, codes.Unauthenticated}, status.Code(err))
+	switch {
+	case err == nil:
+		_ = backoff.Sleep(ctx, holdFor)
+	case !lost && ctx.Err() == nil:
+		b.agent.Log.Warn("a bid was refused", "task", p.GetTaskId(), "error", client.Message(err))
+	}
+}
+
+// persist repeats a call for as long as it may yet succeed and ctx lasts.
+func persist(ctx context.Context, call func() error) error {
+	var pause backoff.Backoff
+	for {
+		if err := call(); !client.Temporary(err) || pause.Wait(ctx) != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,123 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/remit/remit/internal/backoff"
+	"github.com/remit/remit/internal/limit"
+	"github.com/remit/remit/internal/telemetry"
+	"github.com/remit/remit/pkg/client"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+func (s *session) startTask(ctx context.Context, assignment *remitv1.Assignment) {
+	if s.Handle == nil {
+		return
+	}
+	id := assignment.GetEnvelope().GetId()
+	e := s.admit(telemetry.Continue(ctx, assignment.GetTraceparent()), id, assignment.GetToken(), assignment.GetTaskId())
+	if e == nil {
+		return
+	}
+	s.bidder.assigned(assignment.GetTaskId())
+	task := newTask(assignment, e.client)
+	if secs := assignment.GetMonitorIntervalSecs(); secs > 0 {
+		s.work.Go(func() { e.beat(task, time.Duration(secs*float64(time.Second))/2) })
+	}
+	s.work.Go(func() {
+		defer s.bidder.done()
+		defer s.dismiss(id)
+		var output *remitv1.Json
+		e.serve(ctx, s.taskSlots, func(ctx context.Context) error {
+			e.log.Info("started", "attempt", task.Attempt)
+			value, err := s.Handle(ctx, task)
+			if err != nil {
+				return err
+			}
+			if output, err = client.JSON(value); err != nil {
+				return fmt.Errorf("the output is not JSON: %w", err)
+			}
+			return nil
+		}, func(err error) { e.deliver(task, output, err) })
+	})
+}
+
+func (e *envelope) beat(task *Task, every time.Duration) {
+	for backoff.Sleep(e.open, every) == nil {
+		_ = e.send(func(ctx context.Context) error { return task.Progress(ctx, "") })
+	}
+}
+
+// deliver submits the output, or else fails the attempt.
+func (e *envelope) deliver(task *Task, output *remitv1.Json, failure error) {
+	if failure == nil {
+		err := e.send(func(ctx context.Context) error {
+			_, err := e.client.SubmitResult(ctx, &remitv1.SubmitResultRequest{Id: task.ID, Output: output, Usage: task.Usage})
+			return err
+		})
+		// The feed may tell of the recorded result before the reply does.
+		closed, _ := errors.AsType[*ClosedError](err)
+		switch {
+		case err == nil || closed != nil && closed.Reason == "result":
+			e.log.Info("delivered")
+			return
+		case e.open.Err() != nil:
+			e.log.Warn("the result may not have been recorded", "why", err.Error())
+			return
+		}
+		failure = fmt.Errorf("the result was refused: %s", client.Message(err))
+	}
+	reason := note(client.Message(failure))
+	e.log.Warn("failed", "reason", reason)
+	err := e.send(func(ctx context.Context) error {
+		_, err := e.client.FailTask(ctx, &remitv1.FailTaskRequest{Id: task.ID, Reason: reason})
+		return err
+	})
+	if err != nil && e.open.Err() == nil {
+		e.log.Warn("the failure was not recorded", "error", client.Message(err))
+	}
+}
+
+func (s *session) startReview(ctx context.Context, request *remitv1.Review) {
+	if s.Review == nil {
+		return
+	}
+	id := request.GetEnvelope().GetId()
+	e := s.admit(ctx, id, request.GetToken(), request.GetTaskId())
+	if e == nil {
+		return
+	}
+	review := newReview(request, e.client)
+	s.work.Go(func() {
+		defer s.dismiss(id)
+		var verdict Verdict
+		e.serve(ctx, s.reviewSlots, func(ctx context.Context) (err error) {
+			verdict, err = s.Review(ctx, review)
+			return err
+		}, func(err error) {
+			if err == nil {
+				err = e.send(func(ctx context.Context) error {
+					_, err := e.client.Verify(ctx, &remitv1.VerifyRequest{
+						Id: request.GetTaskId(), Digest: request.GetDigest(), Passed: &verdict.Passed, Reason: note(verdict.Reason),
+					})
+					return err
+				})
+			}
+			if err != nil && e.open.Err() == nil {
+				e.log.Warn("gave no verdict", "error", client.Message(err))
+			}
+		})
+	})
+}
+
+// note makes any text fit to send as a reason or a report.
+func note(text string) string {
+	if text = strings.ToValidUTF8(text, "\uFFFD"); len(text) > limit.NoteBytes {
+		return strings.ToValidUTF8(text[:limit.NoteBytes], "")
+	}
+	return text
+}

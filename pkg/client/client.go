@@ -1,0 +1,93 @@
+// Package client calls a Remit gateway, over REST or gRPC alike.
+//
+// A Client has every method of the services in package remitv1. Its errors are
+// gRPC statuses on either transport: see [Reason]. A call that is rate limited
+// waits as long as the gateway asks and is sent again. The trace context of a
+// call's ctx travels with it.
+package client
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"google.golang.org/grpc"
+
+	"github.com/remit/remit/internal/secret"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+// Client is a connection to a gateway, and a token. It is safe for concurrent use.
+type Client struct {
+	remitv1.AgentServiceClient
+	remitv1.AuthorityServiceClient
+	remitv1.ChannelServiceClient
+	remitv1.FlowServiceClient
+	remitv1.TaskServiceClient
+	remitv1.ToolServiceClient
+
+	conn *conn
+}
+
+// An Option changes how New connects.
+type Option func(*settings)
+
+type settings struct{ tls *tls.Config }
+
+// WithTLS sets the roots and certificates for an https:// or grpcs:// URL.
+func WithTLS(config *tls.Config) Option {
+	return func(s *settings) { s.tls = config }
+}
+
+// New returns a client of the gateway at an http:// or https:// URL, which it
+// calls over REST, or at a grpc:// or grpcs:// URL. It connects on first use.
+func New(gateway, token string, options ...Option) (*Client, error) {
+	var s settings
+	for _, option := range options {
+		option(&s)
+	}
+	u, err := url.Parse(strings.TrimSpace(gateway))
+	if err != nil || u.Host == "" {
+		return nil, errors.New("the gateway's URL must look like http://127.0.0.1:8080")
+	}
+	if s.tls != nil && (u.Scheme == "http" || u.Scheme == "grpc") {
+		return nil, fmt.Errorf("TLS settings need a URL that starts with %ss://", u.Scheme)
+	}
+	var t transport
+	switch u.Scheme {
+	case "http", "https":
+		t = dialREST(u, s.tls)
+	case "grpc", "grpcs":
+		t, err = dialGRPC(u, s.tls)
+	default:
+		err = fmt.Errorf("the gateway's URL must start with http, https, grpc or grpcs, not %q", u.Scheme)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return over(t, token), nil
+}
+
+func over(t transport, token string) *Client {
+	c := &conn{transport: t, token: secret.Text(strings.TrimSpace(token))}
+	return &Client{
+		AgentServiceClient:     remitv1.NewAgentServiceClient(c),
+		AuthorityServiceClient: remitv1.NewAuthorityServiceClient(c),
+		ChannelServiceClient:   remitv1.NewChannelServiceClient(c),
+		FlowServiceClient:      remitv1.NewFlowServiceClient(c),
+		TaskServiceClient:      remitv1.NewTaskServiceClient(c),
+		ToolServiceClient:      remitv1.NewToolServiceClient(c),
+		conn:                   c,
+	}
+}
+
+// WithToken returns a client that acts under another token, on the same connection.
+func (c *Client) WithToken(token string) *Client { return over(c.conn.transport, token) }
+
+// Conn gives the connection with its token, for any generated service client.
+func (c *Client) Conn() grpc.ClientConnInterface { return c.conn }
+
+// Close releases the connection, which clients made by WithToken share.
+func (c *Client) Close() error { return c.conn.transport.Close() }

@@ -1,0 +1,135 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"io"
+	"math"
+	"math/rand/v2"
+	"net"
+	"net/url"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	grpcbackoff "google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/remit/remit/internal/backoff"
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/secret"
+	"github.com/remit/remit/internal/telemetry"
+)
+
+// patience bounds how long one call waits out rate limits.
+const patience = time.Minute
+
+// A transport carries calls, with their headers in ctx's outgoing metadata.
+type transport interface {
+	grpc.ClientConnInterface
+	io.Closer
+}
+
+func dialGRPC(u *url.URL, config *tls.Config) (transport, error) {
+	security, port := insecure.NewCredentials(), "9090"
+	if u.Scheme == "grpcs" {
+		security, port = credentials.NewTLS(config), "443"
+	}
+	reconnect := grpcbackoff.DefaultConfig
+	reconnect.BaseDelay, reconnect.MaxDelay = 100*time.Millisecond, 3*time.Second
+	return grpc.NewClient(net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port)),
+		grpc.WithTransportCredentials(security),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 20 * time.Second}),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
+}
+
+// conn adds what both transports need: the token, the trace context and patience with rate limits.
+type conn struct {
+	transport transport
+	token     secret.Text
+}
+
+func (c *conn) sign(ctx context.Context) (context.Context, error) {
+	token := c.token.Reveal()
+	if strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return nil, fault.ErrUnauthenticated // no header could carry it
+	}
+	md, _ := metadata.FromOutgoingContext(ctx)
+	md = metadata.Join(md)
+	if token != "" {
+		md.Set("authorization", "Bearer "+token)
+	}
+	if parent := telemetry.Traceparent(ctx); parent != "" {
+		md.Set(telemetry.Header, parent)
+	}
+	return metadata.NewOutgoingContext(ctx, md), nil
+}
+
+func (c *conn) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
+	ctx, err := c.sign(ctx)
+	if err != nil {
+		return err
+	}
+	for start := time.Now(); ; {
+		if err := c.transport.Invoke(ctx, method, request, reply, options...); !waitOut(ctx, err, start) {
+			return err
+		}
+	}
+}
+
+func (c *conn) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	ctx, err := c.sign(ctx)
+	if err != nil {
+		return nil, err
+	}
+	open := func() (grpc.ClientStream, error) { return c.transport.NewStream(ctx, desc, method, options...) }
+	stream, err := open()
+	if err != nil || desc.ClientStreams {
+		return stream, err
+	}
+	return &patientStream{ClientStream: stream, ctx: ctx, open: open}, nil
+}
+
+// waitOut pauses if err is a rate limit worth waiting for, and reports whether to try again.
+func waitOut(ctx context.Context, err error, start time.Time) bool {
+	delay, limited := retryDelay(err)
+	if !limited || time.Since(start)+delay > patience {
+		return false
+	}
+	return backoff.Sleep(ctx, delay+rand.N(delay/4+10*time.Millisecond)) == nil
+}
+
+// patientStream opens a server stream again if it is rate limited before its first message.
+type patientStream struct {
+	grpc.ClientStream
+	ctx     context.Context
+	open    func() (grpc.ClientStream, error)
+	request any
+	flowing bool
+}
+
+func (s *patientStream) SendMsg(request any) error {
+	s.request = request
+	return s.ClientStream.SendMsg(request)
+}
+
+func (s *patientStream) RecvMsg(reply any) error {
+	for start := time.Now(); ; {
+		err := s.ClientStream.RecvMsg(reply)
+		if s.flowing || !waitOut(s.ctx, err, start) {
+			s.flowing = true
+			return err
+		}
+		stream, err := s.open()
+		if err != nil {
+			return err
+		}
+		s.ClientStream = stream
+		// A failure of either shows in RecvMsg.
+		_ = stream.SendMsg(s.request)
+		_ = stream.CloseSend()
+	}
+}
