@@ -1,0 +1,99 @@
+package events
+
+import (
+	"cmp"
+	"encoding/json"
+
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+// argumentBytes bounds the tool arguments that an event shows.
+const argumentBytes = 4 << 10
+
+// Project gives the public form of a commit's i'th event. Text gives a
+// payload's content, or "" once it has expired. Fields are copied one by one,
+// so that nothing added to the ledger, such as an RDID, is shown by accident.
+func Project(run grant.Run, commit *ledger.Commit, i int, text func(*ledgerv1.Payload) (string, error)) (*remitv1.Event, error) {
+	event := commit.Events[i]
+	public := &remitv1.Event{
+		Type: ledger.EventType(event), RunId: run.ID, Flow: run.Flow, Task: event.Task, Attempt: event.Attempt,
+		Actor: event.Actor.GetName(), GrantId: event.Actor.GetGrantId(), Time: commit.Time, Cause: event.Cause,
+		Cursor: Cursor{commit.Number, uint32(i)}.Encode(run.ID),
+	}
+	if event.Task != "" {
+		public.TaskId = ids.Task(run.ID, event.Task)
+	}
+	describe(public, event)
+
+	note, err := text(event.Note)
+	if err != nil {
+		return nil, err
+	}
+	if event.GetProgressUpdate() != nil {
+		public.Message = note
+	} else {
+		public.Reason = note
+	}
+	if ref := cmp.Or(event.GetToolCalled().GetArguments(), event.GetToolRefused().GetArguments()); ref.GetSize() <= argumentBytes {
+		arguments, err := text(ref)
+		if err != nil {
+			return nil, err
+		}
+		if json.Valid([]byte(arguments)) { // those of a refused call may be anything
+			public.Arguments = &remitv1.Json{Text: arguments}
+		}
+	}
+	return public, nil
+}
+
+func describe(public *remitv1.Event, event *ledgerv1.Event) {
+	var digest []byte
+	switch body := event.Body.(type) {
+	case *ledgerv1.Event_RunStarted:
+		public.Deadline, digest = body.RunStarted.Deadline, body.RunStarted.Input.GetDigest()
+	case *ledgerv1.Event_TaskPosted:
+		public.RequiredCapabilities, public.Deadline = body.TaskPosted.RequiredCapabilities, body.TaskPosted.ClosesAt
+	case *ledgerv1.Event_TaskExpanded:
+		public.Deadline = body.TaskExpanded.Deadline
+	case *ledgerv1.Event_BidPlaced:
+		public.Agent, public.Bids = public.Actor, []*remitv1.Bid{body.BidPlaced.Bid}
+	case *ledgerv1.Event_TaskAssigned:
+		public.Agent, public.Bids = public.Actor, body.TaskAssigned.Bids
+	case *ledgerv1.Event_EnvelopeIssued:
+		e := body.EnvelopeIssued
+		public.Agent, public.EnvelopeId, public.Tools, public.Deadline, digest = public.Actor, e.EnvelopeId, e.Tools, e.ExpiresAt, e.Shown
+	case *ledgerv1.Event_EnvelopeRetired:
+		public.EnvelopeId = body.EnvelopeRetired.EnvelopeId
+	case *ledgerv1.Event_AgentUnresponsive:
+		public.EnvelopeId = body.AgentUnresponsive.EnvelopeId
+	case *ledgerv1.Event_ToolCalled:
+		e := body.ToolCalled
+		public.Tool, public.CallId, digest = e.Tool, e.CallId, e.Arguments.GetDigest()
+	case *ledgerv1.Event_ToolReturned:
+		e := body.ToolReturned
+		public.Tool, public.CallId, public.Outcome, digest = e.Tool, e.CallId, e.Outcome, e.Result.GetDigest()
+	case *ledgerv1.Event_ToolRefused:
+		public.Tool, digest = body.ToolRefused.Tool, body.ToolRefused.Arguments.GetDigest()
+	case *ledgerv1.Event_ModelCalled:
+		public.Usage = body.ModelCalled.Usage
+	case *ledgerv1.Event_ResultSubmitted:
+		public.Agent, digest = public.Actor, body.ResultSubmitted.Output.GetDigest()
+	case *ledgerv1.Event_VerificationPending:
+		e := body.VerificationPending
+		public.Agent, public.Deadline, digest = e.Agent, e.Deadline, e.Artifact.GetDigest()
+		public.Policy, public.Validators, public.Quorum = e.Gate.GetPolicy(), e.Gate.GetValidators(), max(e.Gate.GetQuorum(), 1)
+	case *ledgerv1.Event_ChecksPassed, *ledgerv1.Event_VerificationPassed, *ledgerv1.Event_VerificationFailed:
+		verdict := cmp.Or(event.GetChecksPassed(), event.GetVerificationPassed(), event.GetVerificationFailed())
+		public.Policy, digest = verdict.GetPolicy(), verdict.GetDigest()
+	case *ledgerv1.Event_TaskCompleted:
+		digest = body.TaskCompleted.Output.GetDigest()
+	case *ledgerv1.Event_ArtifactRead:
+		digest = body.ArtifactRead.Digest
+	}
+	public.Digest = payload.Digest(digest)
+}

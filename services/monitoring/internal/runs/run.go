@@ -1,0 +1,81 @@
+package runs
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"math"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+// States lists a run's states. A slot holds a place in this list.
+func States() []string { return []string{"running", "completed", "failed", "cancelled"} }
+
+// Run is what the index knows of a run.
+type Run struct {
+	grant.Run
+	// Place counts the runs that started before it. It is the same on every replica.
+	Place            int64
+	State, Submitter string
+	// ExplainedAt is the sequence of the commit that says why it ended, or 0.
+	ExplainedAt uint64
+
+	version                  uint32
+	started, deadline, ended int64 // Unix nanoseconds, or 0
+}
+
+// Started reads the commit that opens a run.
+func Started(commit *ledger.Commit) (Run, bool) {
+	id, ok := commit.Run()
+	if !ok || commit.Number != 1 {
+		return Run{}, false
+	}
+	for _, event := range commit.Events {
+		if e := event.GetRunStarted(); e != nil {
+			return Run{
+				Run:       grant.Run{ID: id, Namespace: commit.Namespace, Flow: e.Flow, Owners: e.Owners},
+				Submitter: event.Actor.GetName(), version: e.Version,
+				started: commit.Time.AsTime().UnixNano(), deadline: e.Deadline.AsTime().UnixNano(),
+			}, true
+		}
+	}
+	return Run{}, false
+}
+
+// Public gives the run as a list shows it, but for its reason.
+func (r *Run) Public() *remitv1.Run {
+	return &remitv1.Run{
+		RunId: r.ID, State: r.State, StreamUrl: "/task/" + r.ID + "/stream", Flow: r.Flow, Version: r.version,
+		Namespace: r.Namespace, Submitter: r.Submitter,
+		StartedAt: timestamp(r.started), Deadline: timestamp(r.deadline), EndedAt: timestamp(r.ended),
+	}
+}
+
+func timestamp(nanoseconds int64) *timestamppb.Timestamp {
+	if nanoseconds == 0 {
+		return nil
+	}
+	return timestamppb.New(time.Unix(0, nanoseconds))
+}
+
+// Token gives the page token for the runs before a place.
+func Token(place int64) string {
+	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint64(nil, uint64(place)))
+}
+
+// ParseToken undoes Token. No token is a place after every run.
+func ParseToken(token string) (int64, error) {
+	if token == "" {
+		return math.MaxInt64, nil
+	}
+	if b, err := base64.RawURLEncoding.DecodeString(token); err == nil && len(b) == 8 && b[0] == 0 {
+		return int64(binary.BigEndian.Uint64(b)), nil
+	}
+	return 0, fault.Invalid("page_token", "is not one that this list gave")
+}

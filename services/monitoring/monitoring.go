@@ -1,0 +1,52 @@
+// Package monitoring shows what the ledger holds: event streams, the lists of
+// runs and approvals, and the audit record. Its watchdog reports agents that
+// have gone silent. It writes nothing to the ledger.
+package monitoring
+
+import (
+	"context"
+	"time"
+
+	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/service"
+	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/services/monitoring/internal/approvals"
+	"github.com/remit/remit/services/monitoring/internal/events"
+	"github.com/remit/remit/services/monitoring/internal/runs"
+	"github.com/remit/remit/services/monitoring/internal/watchdog"
+)
+
+type server struct {
+	*service.Deps
+	hub       *events.Hub
+	runs      *runs.Index
+	approvals *approvals.Board
+	dog       *watchdog.Dog
+}
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, deps *service.Deps) error {
+	index, err := runs.NewIndex(deps.Config.Data)
+	if err != nil {
+		return err
+	}
+	defer index.Close()
+	s := &server{Deps: deps, hub: events.NewHub(), runs: index, approvals: approvals.NewBoard(), dog: watchdog.New()}
+
+	watch := func(commit *ledger.Commit) { s.dog.Apply(commit, time.Now()) }
+	if err := deps.Follow(ctx, s.runs.Apply, s.approvals.Apply, watch, s.hub.Apply); err != nil {
+		return err
+	}
+	stop, err := mesh.Listen(deps.Mesh, func(beat *meshv1.Heartbeat) { s.dog.Hear(beat.EnvelopeId, time.Now()) })
+	if err != nil {
+		return err
+	}
+	defer stop()
+
+	service.Stream(deps, remitv1.TaskService_StreamEvents_FullMethodName, s.streamEvents)
+	service.Handle(deps, remitv1.TaskService_ListRuns_FullMethodName, mesh.Quick, s.listRuns)
+	service.Handle(deps, remitv1.TaskService_ListApprovals_FullMethodName, mesh.Quick, s.listApprovals)
+	return deps.Serve(ctx, s.keepWatch)
+}

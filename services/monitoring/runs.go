@@ -1,0 +1,66 @@
+package monitoring
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/page"
+	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/services/monitoring/internal/runs"
+)
+
+func (s *server) listRuns(ctx context.Context, caller *grant.Grant, request *remitv1.ListRunsRequest) (*remitv1.ListRunsResponse, error) {
+	namespace, err := caller.Enter(request.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	state := strings.ToLower(request.State)
+	if state != "" && !slices.Contains(runs.States(), state) {
+		return nil, fault.Invalid("state", "must be one of %s", strings.Join(runs.States(), ", "))
+	}
+	before, err := runs.ParseToken(request.PageToken)
+	if err != nil {
+		return nil, err
+	}
+
+	reply := &remitv1.ListRunsResponse{}
+	for run, err := range s.runs.Before(before) {
+		if err != nil {
+			s.Log.ErrorContext(ctx, "cannot read the index of runs", "error", err)
+			return nil, fault.Unavailable("the list of runs is unavailable; the gateway's disk may be full")
+		}
+		if run.Namespace != namespace || request.Flow != "" && run.Flow != request.Flow || state != "" && run.State != state || !caller.MayRead(run.Run) {
+			continue
+		}
+		if len(reply.Runs) == page.Size(request) {
+			reply.NextPageToken = runs.Token(before)
+			break
+		}
+		listed := run.Public()
+		if listed.Reason, err = s.reason(ctx, run); err != nil {
+			return nil, err
+		}
+		reply.Runs, before = append(reply.Runs, listed), run.Place
+	}
+	return reply, nil
+}
+
+// reason reads why a run ended from the ledger, as the index holds nothing that expires.
+func (s *server) reason(ctx context.Context, run *runs.Run) (string, error) {
+	if run.ExplainedAt == 0 {
+		return "", nil
+	}
+	for commit, err := range s.Ledger.Read(ctx, run.Namespace, ledger.RunTopic(run.ID), run.ExplainedAt-1) {
+		if err != nil {
+			return "", err
+		}
+		if i := slices.IndexFunc(commit.Events, ledger.EndsRun); i >= 0 {
+			return s.text(ctx, commit.Events[i].Note, commit.Inline)
+		}
+	}
+	return "", nil
+}

@@ -1,0 +1,134 @@
+package monitoring
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/services/monitoring/internal/events"
+	"github.com/remit/remit/services/monitoring/internal/runs"
+)
+
+// observer is one caller's stream.
+type observer struct {
+	*server
+	caller *grant.Grant
+	out    *mesh.Outbox
+	filter *events.Filter
+	run    grant.Run
+	// sequence is that of the last commit it has dealt with.
+	sequence uint64
+}
+
+func (s *server) streamEvents(ctx context.Context, caller *grant.Grant, request *remitv1.StreamEventsRequest, out *mesh.Outbox) error {
+	id, task, ok := ids.Split(request.Id)
+	if !ok {
+		return fault.ErrNotFound
+	}
+	after, err := events.ParseCursor(id, request.Cursor)
+	if err != nil {
+		return err
+	}
+	o := &observer{server: s, caller: caller, out: out, filter: events.NewFilter(task, after), run: grant.Run{ID: id, Namespace: searched(caller)}}
+
+	// Subscribing first means that whatever the replay misses is in the queue.
+	live := s.hub.Subscribe(id)
+	defer live.Close()
+	if err := o.replay(ctx); err != nil {
+		return err
+	}
+	if err := o.filter.Check(); err != nil {
+		return err
+	}
+	out.Open()
+	for err == nil && !o.filter.Ended() {
+		err = o.follow(ctx, live)
+	}
+	return err
+}
+
+// searched gives the namespace in which to look for a caller's run.
+func searched(caller *grant.Grant) string {
+	if caller.Spans() {
+		return ledger.AnyNamespace
+	}
+	return caller.Namespace
+}
+
+// replay sends what the ledger holds beyond the observer's place.
+func (o *observer) replay(ctx context.Context) error {
+	for commit, err := range o.Ledger.Read(ctx, o.run.Namespace, ledger.RunTopic(o.run.ID), o.sequence) {
+		if err != nil {
+			return err
+		}
+		if o.sequence == 0 {
+			run, ok := runs.Started(commit)
+			if !ok || !o.caller.MayRead(run.Run) {
+				return fault.ErrNotFound
+			}
+			o.run = run.Run
+		}
+		if err := o.send(ctx, commit); err != nil || o.filter.Ended() {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *observer) follow(ctx context.Context, live *events.Queue) error {
+	select {
+	case <-live.Ready():
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	commits, overflowed := live.Take()
+	if overflowed {
+		return o.replay(ctx)
+	}
+	for _, commit := range commits {
+		if err := o.send(ctx, commit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *observer) send(ctx context.Context, commit *ledger.Commit) error {
+	if commit.Sequence <= o.sequence || commit.Namespace != o.run.Namespace {
+		return nil
+	}
+	// Once the views have got here, any earlier revocation of the caller has ended ctx.
+	if err := o.Ledger.Await(ctx, commit.Sequence); err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	o.sequence = commit.Sequence
+	for _, i := range o.filter.Select(commit) {
+		event, err := events.Project(o.run, commit, i, func(ref *ledgerv1.Payload) (string, error) { return o.text(ctx, ref, commit.Inline) })
+		if err != nil {
+			return err
+		}
+		if err := o.out.Send(event); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// text gives a payload, or "" once it has expired.
+func (s *server) text(ctx context.Context, ref *ledgerv1.Payload, inline func(digest []byte) []byte) (string, error) {
+	data, err := s.Payloads.Load(ctx, ref, inline)
+	if errors.Is(err, fault.ErrNotFound) {
+		return "", nil
+	}
+	return strings.ToValidUTF8(string(data), "\uFFFD"), err
+}
