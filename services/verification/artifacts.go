@@ -1,0 +1,42 @@
+package verification
+
+import (
+	"context"
+	"errors"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/model"
+	"github.com/remit/remit/services/verification/internal/judge"
+	"github.com/remit/remit/services/verification/internal/screen"
+)
+
+func (s *server) screen(ctx context.Context, request *meshv1.ScreenRequest) (*meshv1.Judgement, error) {
+	return screen.Screen(request, func() ([]byte, error) { return s.load(ctx, request.GetOutput()) })
+}
+
+func (s *server) askModel(ctx context.Context, request *meshv1.AskModelRequest) (*meshv1.Judgement, error) {
+	if s.noModel != nil {
+		return nil, fault.Unavailable("%v", s.noModel)
+	}
+	artifact, err := s.load(ctx, request.GetOutput())
+	if err != nil {
+		return nil, err
+	}
+	question, err := judge.Question(request.GetVerificationPrompt(), request.GetContextPrompt(), artifact)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := s.model.Complete(ctx, question)
+	if useless, ok := errors.AsType[*model.AnswerError](err); ok {
+		return &meshv1.Judgement{Reason: useless.Error(), Usage: reply.Usage}, nil
+	}
+	switch {
+	case err == nil:
+		return judge.Verdict(reply), nil
+	case ctx.Err() != nil:
+		return nil, fault.Unavailable("the model did not answer in time")
+	default:
+		return nil, fault.Unavailable("%v", err)
+	}
+}

@@ -1,0 +1,81 @@
+// Package screen applies a task's schema and checks to its output, and picks
+// the gates that follow. It loads and decodes only what one of them reads.
+package screen
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/remit/remit/internal/expr"
+	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/hint"
+	"github.com/remit/remit/internal/limit"
+	"github.com/remit/remit/internal/schema"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+// namedChecks bounds the failed checks that a reason spells out.
+const namedChecks = 5
+
+// Screen judges the output that load gives. Its only error is load's, which is no verdict.
+func Screen(request *meshv1.ScreenRequest, load func() ([]byte, error)) (*meshv1.Judgement, error) {
+	var loadErr error
+	text := sync.OnceValue(func() (text []byte) {
+		text, loadErr = load()
+		return text
+	})
+	judgement := judge(request, text)
+	if loadErr != nil {
+		return nil, loadErr
+	}
+	judgement.Reason = hint.Clip(judgement.Reason, limit.NoteBytes)
+	return judgement, nil
+}
+
+func judge(request *meshv1.ScreenRequest, text func() []byte) *meshv1.Judgement {
+	task := request.GetTask()
+	if source := task.GetOutputSchema().GetText(); source != "" {
+		compiled, err := schema.Compile([]byte(source))
+		if err != nil {
+			return &meshv1.Judgement{Fatal: true, Reason: "output_schema: " + err.Error()}
+		}
+		if err := compiled.Validate(text()); err != nil {
+			return &meshv1.Judgement{Reason: "the output does not fit output_schema: " + err.Error()}
+		}
+	}
+	output := sync.OnceValues(func() (any, error) { return expr.Decode(text()) })
+	if reason := failedChecks(task, output); reason != "" {
+		return &meshv1.Judgement{Reason: reason}
+	}
+	stages, err := chooseStages(request, output)
+	if err != nil {
+		return &meshv1.Judgement{Fatal: true, Reason: err.Error()}
+	}
+	return &meshv1.Judgement{Passed: true, Stages: gates(stages)}
+}
+
+// failedChecks names several failures at once, so that one more attempt can mend them all.
+func failedChecks(task *remitv1.TaskSpec, output func() (any, error)) string {
+	var failures []string
+	for i, check := range task.GetChecks() {
+		holds, err := evaluate(check, expr.Vars{"output": output}, "output")
+		if err != nil {
+			failures = append(failures, fmt.Sprintf("checks[%d] cannot be evaluated: %v", i, err))
+		} else if !holds {
+			failures = append(failures, fmt.Sprintf("checks[%d] is false: %s", i, strings.Join(strings.Fields(check), " ")))
+		}
+		if len(failures) == namedChecks {
+			break
+		}
+	}
+	return strings.Join(failures, "; ")
+}
+
+func evaluate(condition string, vars expr.Vars, names ...string) (bool, error) {
+	program, err := expr.Compile(condition, names...)
+	if err != nil {
+		return false, err
+	}
+	return program.Bool(vars)
+}

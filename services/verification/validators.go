@@ -1,0 +1,28 @@
+package verification
+
+import (
+	"context"
+	"time"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/meshv1"
+)
+
+const reasonOwnWork = "OWN_WORK"
+
+func (s *server) checkValidator(ctx context.Context, request *meshv1.CheckValidatorRequest) (*meshv1.CheckValidatorResponse, error) {
+	if err := s.deps.Ledger.Await(ctx, request.GetSequence()); err != nil {
+		return nil, err
+	}
+	validator := s.deps.Grants.Resolve(request.GetGrantId(), time.Now())
+	if validator != nil && validator.Envelope != nil && validator.Envelope.Review {
+		validator = validator.Envelope.Winner
+	}
+	switch namespace, pending := request.GetNamespace(), request.GetPending(); {
+	case validator == nil || validator.Envelope != nil || !validator.NamedAt(namespace, pending):
+		return nil, fault.ErrNotFound
+	case !validator.MayJudge(namespace, pending):
+		return nil, fault.Conflict(reasonOwnWork, "%s produced this artifact, or was delegated part of it, and so cannot judge it", validator.Entity.GetName())
+	}
+	return &meshv1.CheckValidatorResponse{}, nil
+}
