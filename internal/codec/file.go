@@ -106,11 +106,32 @@ func parseYAML(data []byte) (*yaml.Node, *Problem) {
 			return nil, problemAt(positionOf(&doc), "a second YAML document starts here"+hint.Mark+"keep one to a file")
 		default:
 			root = doc.Content[0]
+			if bytes.Contains(data, []byte("!")) {
+				restoreBareTags(root, lineBreak.Split(string(data), -1), map[int][]rune{})
+			}
 		}
 	}
 }
 
+// restoreBareTags marks the scalars that start with a lone !. The parser drops
+// it without a trace, which would turn `when: ! input.done` into its opposite.
+func restoreBareTags(n *yaml.Node, lines []string, runes map[int][]rune) {
+	for _, child := range n.Content {
+		restoreBareTags(child, lines, runes)
+	}
+	if n.Kind != yaml.ScalarNode || n.Style&yaml.TaggedStyle != 0 || n.Line < 1 || n.Line > len(lines) {
+		return
+	}
+	if runes[n.Line] == nil {
+		runes[n.Line] = []rune(lines[n.Line-1])
+	}
+	if line := runes[n.Line]; n.Column >= 1 && n.Column <= len(line) && line[n.Column-1] == '!' {
+		n.Tag = "!"
+	}
+}
+
 var (
+	lineBreak = regexp.MustCompile("\r\n|[\r\n\u0085\u2028\u2029]")
 	yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 	bareHole  = regexp.MustCompile(`[\[{][^"'\n]*\$\{\{`)
 )
@@ -120,6 +141,10 @@ func yamlProblem(err error, data []byte) *Problem {
 	line, _ := strconv.Atoi(match[1])
 	text := "invalid YAML: " + hint.Clip(match[2], messageBytes)
 	switch {
+	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")):
+		text += hint.Mark + "remove the Markdown fence around it"
+	case bytes.Contains(data, []byte(":\u00a0")), bytes.Contains(data, []byte("\n\u00a0")):
+		text += hint.Mark + "replace the no-break spaces (U+00A0) with plain ones"
 	case strings.Contains(text, "expected ','") && bareHole.Match(data):
 		text += hint.Mark + "inside { } or [ ], put quotes around a value with ${{ }}"
 	case strings.Contains(text, "mapping values are not allowed"):

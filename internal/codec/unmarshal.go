@@ -65,7 +65,7 @@ func (d *decoder) decode(data []byte, m proto.Message) error {
 	if _, isFault := errors.AsType[*fault.Error](err); isFault {
 		return err
 	}
-	if err != nil && d.in.StackDepth() > limit.Nesting {
+	if err != nil && tooDeep(data) {
 		return d.tooDeep()
 	}
 	if err != nil {

@@ -25,7 +25,10 @@ const (
 	longestPath = 400
 )
 
-var leadingZero = regexp.MustCompile(`^[-+]?0[0-9_]+$`)
+var (
+	leadingZero = regexp.MustCompile(`^[-+]?0[0-9_]+$`)
+	knownTag    = regexp.MustCompile(`^!!(str|int|float|bool|null|timestamp|merge)$`)
+)
 
 // converter turns YAML into JSON for Unmarshal to judge, noting where each field
 // was. It follows the descriptors so that a string field gets its text as typed.
@@ -188,9 +191,9 @@ func (c *converter) pairs(n *yaml.Node, desc protoreflect.MessageDescriptor, pat
 func (c *converter) scalar(n *yaml.Node, text bool, path string) {
 	tag := n.ShortTag()
 	switch {
-	case !strings.HasPrefix(tag, "!!") || n.Style == yaml.TaggedStyle && tag == "!!binary":
+	case n.Tag == "!" || !knownTag.MatchString(tag):
 		// Unquoted, `!input.done` is a tag, and the expression would be lost.
-		c.note(n, path, "YAML reads %s as a tag%sput quotes around a value that starts with !", hint.Quote(tag), hint.Mark)
+		c.note(n, path, "YAML reads %s as a tag%sput quotes around a value that starts with !", hint.Quote(n.Tag), hint.Mark)
 		c.out = append(c.out, "null"...)
 	case tag == nullTag:
 		c.out = append(c.out, "null"...)

@@ -77,7 +77,13 @@ func Compile(source string, vars ...string) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	ast, issues := env.Compile(source)
+	ast, issues := env.Parse(source)
+	if issues.Err() == nil {
+		if computedKeys(ast) > mostComputedKeys {
+			return nil, fmt.Errorf("the expression has more than %d computed keys in its maps", mostComputedKeys)
+		}
+		ast, issues = env.Check(ast)
+	}
 	if issues.Err() != nil {
 		return nil, explain(source, issues.Errors()[0], vars)
 	}

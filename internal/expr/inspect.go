@@ -3,6 +3,7 @@ package expr
 import (
 	"fmt"
 
+	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
@@ -21,6 +22,21 @@ func (p *Program) checkKind(want types.Kind, name string) error {
 		return fmt.Errorf("%s gives %s, not %s", hint.Quote(p.source), got, name)
 	}
 	return nil
+}
+
+// mostComputedKeys bounds the type checker, which has no budget: the type of
+// {a: a} is twice the size of a's.
+const mostComputedKeys = 8
+
+func computedKeys(parsed *cel.Ast) (n int) {
+	ast.PreOrderVisit(parsed.NativeRep().Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		for _, entry := range e.AsMap().Entries() {
+			if entry.AsMapEntry().Key().Kind() != ast.LiteralKind {
+				n++
+			}
+		}
+	}))
+	return n
 }
 
 // Members lists the members of a variable that the expression reads by name,

@@ -55,10 +55,7 @@ func (b bigInt) ConvertToNative(to reflect.Type) (any, error) {
 }
 
 func (b bigInt) ConvertToType(to ref.Type) ref.Val {
-	switch to {
-	case types.StringType:
-		return types.String(b)
-	case types.TypeType:
+	if to == types.TypeType {
 		return bigIntType
 	}
 	return types.NewErr("an integer beyond 64 bits cannot become %s", to.TypeName())

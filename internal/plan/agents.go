@@ -6,6 +6,7 @@ import (
 
 	"github.com/remit/remit/internal/hint"
 	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/scope"
 	"github.com/remit/remit/pkg/remitv1"
 )
 
@@ -102,7 +103,7 @@ func (c *compiler) host(path string, t *Task, kind, implicit string) {
 
 func lacking(held, wanted []string) (missing []string) {
 	for _, name := range wanted {
-		if !slices.ContainsFunc(held, func(pattern string) bool { return covers(pattern, name) }) {
+		if !slices.ContainsFunc(held, func(pattern string) bool { return scope.Covers(pattern, name) }) {
 			missing = append(missing, name)
 		}
 	}

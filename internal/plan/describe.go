@@ -5,6 +5,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/limit"
 	"github.com/remit/remit/pkg/remitv1"
 )
 
@@ -18,6 +20,17 @@ func (p *Plan) gates(t *Task) ([]*remitv1.VerificationStage, []*remitv1.Verifica
 		return nil, v.GetRules() // the default has judged each part already
 	}
 	return []*remitv1.VerificationStage{{Policy: v.GetDefaultPolicy(), Validators: v.GetValidators(), Quorum: v.GetQuorum()}}, v.GetRules()
+}
+
+// checkDescribable bounds a description, which repeats the flow's agents and rules for every task.
+func (p *Plan) checkDescribable() error {
+	each, total := proto.Size(&remitv1.FlowSpec{Agents: p.Spec.GetAgents(), Verification: p.Spec.GetVerification()}), 0
+	for range p.all() {
+		if total += each; total > limit.PayloadBytes {
+			return fault.TooLarge("the agents and verification rules, counted once for each task, pass the limit of %d MiB", limit.PayloadBytes>>20)
+		}
+	}
+	return nil
 }
 
 // Describe gives the delegation graph, and the most that each task could do.

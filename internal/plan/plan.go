@@ -73,6 +73,9 @@ func Compile(spec *remitv1.FlowSpec) (*Plan, error) {
 	if err := c.err(); err != nil {
 		return nil, err
 	}
+	if err := p.checkDescribable(); err != nil {
+		return nil, err
+	}
 	p.survey()
 	return p, nil
 }

@@ -5,11 +5,12 @@ import (
 
 	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/internal/hint"
+	"github.com/remit/remit/internal/scope"
 	"github.com/remit/remit/pkg/remitv1"
 )
 
 func grants(rules []*remitv1.ToolRule, name string) bool {
-	return slices.ContainsFunc(rules, func(rule *remitv1.ToolRule) bool { return covers(rule.GetName(), name) })
+	return slices.ContainsFunc(rules, func(rule *remitv1.ToolRule) bool { return scope.Covers(rule.GetName(), name) })
 }
 
 func (c *compiler) tools(path string, t *Task, ceiling *Task) {

@@ -1,0 +1,77 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+// allBut holds everything but one name.
+type allBut string
+
+func (a allBut) HoldsTool(name string) bool       { return name != string(a) }
+func (a allBut) HoldsCapability(name string) bool { return name != string(a) }
+
+func TestAuthorize(t *testing.T) {
+	p := compile(t, wide)
+	for lacks, want := range map[allBut]string{
+		"":          ``,
+		"query":     `tasks[0]: task "fetch" needs the tool "query"`,
+		"crm.*":     `tasks[0]: task "fetch" needs the capability "crm.*"`,
+		"get_*":     `tasks[1]: task "each" needs the tool "get_*"`,
+		"think":     `tasks[1].tasks[1]: task "each.think" needs the capability "think"`,
+		"run_tests": `tasks[2]: task "last" needs the tool "run_tests"`,
+	} {
+		wantProblem(t, string(lacks), p.Authorize(lacks), want)
+	}
+}
+
+func TestDelegated(t *testing.T) {
+	p := compile(t, `
+agents: [{name: ann}, {name: bob}]
+tasks: [{id: lead, assign: ann, max_depth: 2, tools: [{name: get_*}]}, {id: alone}]`)
+	for task, want := range map[string]string{
+		`{id: a, tools: [{name: get_a*}], max_depth: 1, assign: bob}`: ``,
+		`{id: a, execution_model: tool, tool: get_a}`:                 ``,
+		`{}`:                            `task.id: is required`,
+		`{id: a, tools: [{name: "*"}]}`: `task.tools[0].name: "*" is not among`,
+		`{id: a, execution_model: tool, tool: put}`: `task.tool: "put" is not among`,
+		`{id: a, max_depth: 2}`:                     `task.max_depth: must be at most 1`,
+		`{id: a, assign: eve}`:                      `task.assign: "eve" is not among`,
+		`{id: a, when: "true"}`:                     `task.when: is not for`,
+		`{id: a, depends_on: [lead]}`:               `task.depends_on: is not for`,
+		`{id: a, execution_model: analysis}`:        `task.execution_model: the flow declares no`,
+		`{id: a, execution_model: decompose}`:       `task.execution_model: decompose is only`,
+		`{id: a, verification_policy: model}`:       `task.verification_policy: the flow uses no model`,
+		`{id: a, execution_model: tool, tool: get_a, required_capabilities: [root]}`:             `task.required_capabilities: no hosted agent of the flow has "root"`,
+		`{id: a, verification_stages: [{policy: agent, validators: [b], tools: [{name: put}]}]}`: `task.verification_stages[0].tools[0].name: "put" is not among`,
+	} {
+		_, err := p.Delegated(p.Task("lead"), read(t, "tasks: ["+task+"]").GetTasks()[0])
+		wantProblem(t, task, err, want)
+	}
+	plain := read(t, "tasks: [{id: a}]").GetTasks()[0]
+	if sub, err := p.Delegated(p.Task("lead"), plain); err != nil || !slices.Equal(sub.Eligible, []string{"ann", "bob"}) {
+		t.Errorf("got %v, %v", sub, err)
+	}
+	_, err := p.Delegated(p.Task("alone"), plain)
+	wantProblem(t, "no depth", err, `task: "alone" may not be sub-delegated`)
+}
+
+func TestDecomposed(t *testing.T) {
+	p := compile(t, `
+verification: {default_policy: human, validators: [ann]}
+tasks: [{id: plan, execution_model: decompose, tools: [{name: get}]}]`)
+	for tasks, want := range map[string]string{
+		`{id: a, execution_model: analysis, tools: [{name: get}]}, {id: b, depends_on: [a]}`: ``,
+		``:                                    `tasks: needs at least one`,
+		`{id: a, depends_on: [plan]}`:         `tasks[0].depends_on[0]: there is no task`,
+		`{id: a, execution_model: decompose}`: `tasks[0].execution_model: decompose is only`,
+		`{id: a, max_depth: 1}`:               `tasks[0].max_depth: must be at most 0`,
+		`{id: a, verification_policy: automatic}`:                                    `tasks[0].verification_policy: cannot replace`,
+		`{id: a, execution_model: pipeline, tasks: [{id: b, tools: [{name: put}]}]}`: `tasks[0].tasks[0].tools[0].name: "put" is not among`,
+		strings.Repeat(`{id: a},`, MostProposed+1):                                   `there are more tasks than the limit of 100`,
+	} {
+		_, err := p.Decomposed(p.Task("plan"), read(t, "tasks: ["+tasks+"]").GetTasks())
+		wantProblem(t, tasks, err, want)
+	}
+}
