@@ -14,6 +14,10 @@ const (
 	Tasks = 5000
 	// Items bounds a for_each list.
 	Items = 10_000
+	// Delegations bounds the sub-tasks that one task's agents may post.
+	Delegations = 1000
+	// RunTasks bounds what a run may come to, with every instance and sub-task.
+	RunTasks = 100_000
 	// PayloadBytes bounds an input, an artifact, a message, and a tool's arguments or result.
 	PayloadBytes = 32 << 20
 	// MessageBytes bounds a whole request or reply: an assignment may hold several payloads.

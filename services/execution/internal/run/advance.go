@@ -1,0 +1,154 @@
+package run
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/limit"
+	"github.com/remit/remit/internal/plan"
+)
+
+// hostedParallel is a hosted for_each's max_parallel if it gives none, so that a long list cannot swamp a tool or a model.
+const hostedParallel = 32
+
+// Advance does what the state calls for, as far as one commit has room.
+func (tx *Tx) Advance() {
+	for tx.Status == Running && !tx.Full() && tx.outage == nil {
+		t := tx.next()
+		if t == nil {
+			if tx.unfinished == 0 {
+				tx.emit(nil, &ledgerv1.Event{Body: &ledgerv1.Event_RunCompleted{RunCompleted: &ledgerv1.RunEnded{}}})
+			}
+			return
+		}
+		tx.looked = append(tx.looked, t)
+		if tx.tasks[t.Name] == t { // else it was made by a decision that was taken back
+			tx.lookAt(t)
+		}
+	}
+}
+
+func (tx *Tx) next() *Task {
+	if len(tx.agenda.due.tasks) > 0 {
+		return tx.agenda.due.pop()
+	}
+	if tx.runHasRoom() {
+		return tx.unhold(nil)
+	}
+	return nil
+}
+
+func (tx *Tx) runHasRoom() bool {
+	most := int(tx.Plan.Spec.Routing.MaxParallel)
+	return most == 0 || tx.active < most
+}
+
+func (tx *Tx) lookAt(t *Task) {
+	node, err := tx.node(t)
+	switch {
+	case t.finished():
+		tx.passOn(t, node)
+	case tx.orphaned(t):
+		tx.disarm(t, causeCancelled)
+		tx.emit(t, &ledgerv1.Event{Cause: causeOrphaned, Body: &ledgerv1.Event_TaskCancelled{TaskCancelled: &ledgerv1.TaskEnded{}}})
+	case err != nil:
+		tx.fail(t, tx.explain(causeFailed, "%v", err))
+	case tx.passed(t.deadline):
+		tx.overdue(t, node)
+	case t.Status == Pending:
+		tx.release(t, node)
+	case t.Status == Assigned && t.expansion != nil:
+		tx.gather(t, node)
+	}
+}
+
+// orphaned reports whether a task, or an envelope, that t works for has ended.
+func (s *State) orphaned(t *Task) bool {
+	for ; t.Parent != nil; t = t.Parent {
+		if t.Parent.finished() || t.origin == delegated && s.envelopes[t.delegator] == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// passOn looks next at the tasks that a finished one bears on.
+func (tx *Tx) passOn(t *Task, node *plan.Task) {
+	tx.considerChildren(t)
+	if t.Parent != nil {
+		tx.agenda.consider(t.Parent)
+	}
+	if node != nil && t.origin != instance {
+		for _, id := range node.Dependents {
+			tx.agenda.consider(tx.sibling(t, id))
+		}
+	}
+}
+
+// release starts a pending task, if its dependencies have finished and it has a place.
+func (tx *Tx) release(t *Task, node *plan.Task) {
+	if t.origin != instance {
+		skipped := 0
+		for _, id := range slices.Backward(node.Spec.DependsOn) { // the last is likeliest to be unfinished
+			dependency := tx.sibling(t, id)
+			if dependency.Status != Completed && dependency.Status != Skipped {
+				return
+			}
+			skipped += count(dependency.Status == Skipped)
+		}
+		if skipped > 0 && skipped == len(node.Spec.DependsOn) {
+			tx.skip(t, causeDependency)
+			return
+		}
+	}
+	fansOut := node.ForEach != nil && t.origin != instance
+	switch {
+	case t.origin == instance && room(t.Parent, node) <= 0:
+		tx.agenda.hold(t, t.Parent)
+	case !fansOut && node.Spec.ExecutionModel != plan.ModelPipeline && t.origin != delegated && !tx.runHasRoom():
+		tx.agenda.hold(t, nil)
+	default:
+		if err := tx.start(t, node, fansOut); err != nil {
+			tx.fail(t, tx.explain(causeExpression, "%v", err))
+		}
+	}
+}
+
+// room is how many more instances of a for_each may begin.
+func room(parent *Task, node *plan.Task) int {
+	most := int(node.Spec.MaxParallel)
+	if most == 0 && node.Hosted != "" {
+		most = hostedParallel
+	}
+	return cmp.Or(most, limit.Items) - parent.begun
+}
+
+// gather lets held instances begin, and once all the children have finished, joins their outputs.
+func (tx *Tx) gather(t *Task, node *plan.Task) {
+	if t.unfinished > 0 {
+		for range room(t, node) {
+			held := tx.unhold(t)
+			if held == nil {
+				break
+			}
+			tx.agenda.consider(held)
+		}
+		return
+	}
+	if size := outputBytes(t.children); size > limit.PayloadBytes {
+		tx.fail(t, tx.explain(causeLimit, "its tasks' outputs come to %d MiB, and an artifact may be %d MiB at most", size>>20, limit.PayloadBytes>>20))
+		return
+	}
+	list := t.expansion.Items != nil
+	output, err := tx.outputs(t.children, list)
+	switch {
+	case err != nil:
+		tx.fail(t, tx.explain(causeFailed, "its tasks' outputs cannot be read: %v", err))
+	case list: // each instance has been judged by the task's policy
+		tx.complete(t, tx.seal(output))
+	default:
+		tx.emit(t, &ledgerv1.Event{Body: &ledgerv1.Event_ResultSubmitted{ResultSubmitted: &ledgerv1.ResultSubmitted{Output: tx.seal(output)}}})
+		tx.schedule(Effect{Kind: Screen, Task: t.Name, Attempt: t.Attempt})
+	}
+}

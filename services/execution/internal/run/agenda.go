@@ -1,0 +1,123 @@
+package run
+
+import (
+	"container/heap"
+	"time"
+)
+
+// agenda is where Advance should look, so that a step costs the same in a run
+// of ten tasks and of ten thousand. It may hold too much, since looking at a task
+// that needs nothing does nothing; it must never hold too little.
+type agenda struct {
+	due queue
+	// held are ready tasks that wait for a place: under a for_each parent's
+	// max_parallel, or with the key nil, under the run's.
+	held      map[*Task]*queue
+	reminders reminders
+	// suspects are grants that may have stopped resolving.
+	suspects []string
+	// eraseAt puts off this replica's next try at erasing.
+	eraseAt time.Time
+}
+
+func (a *agenda) consider(t *Task) { a.due.push(t) }
+
+func (a *agenda) hold(t, under *Task) {
+	if a.held == nil {
+		a.held = map[*Task]*queue{}
+	}
+	if a.held[under] == nil {
+		a.held[under] = &queue{}
+	}
+	a.held[under].push(t)
+}
+
+// unhold gives the task that has waited longest for a place, or nil.
+func (s *State) unhold(under *Task) *Task {
+	for q := s.agenda.held[under]; q != nil && len(q.tasks) > 0; {
+		if t := q.pop(); s.tasks[t.Name] == t && t.Status == Pending {
+			return t
+		}
+	}
+	return nil
+}
+
+func (a *agenda) remind(t *Task, at time.Time) {
+	heap.Push(&a.reminders, reminder{t, t.deadline, at})
+}
+
+// nextReminder drops those for deadlines that no longer stand, and gives the time of the first that does.
+func (a *agenda) nextReminder() time.Time {
+	for len(a.reminders) > 0 {
+		if first := a.reminders[0]; first.task.deadline.Equal(first.deadline) {
+			return first.at
+		}
+		heap.Pop(&a.reminders)
+	}
+	return time.Time{}
+}
+
+// Suspect notes that the run's grant, or one of its envelopes, may have stopped resolving.
+func (s *State) Suspect(grantID string) { s.agenda.suspects = append(s.agenda.suspects, grantID) }
+
+// Busy reports whether Advance may have something to do now.
+func (s *State) Busy() bool {
+	return s.Status == Running && (len(s.agenda.due.tasks) > 0 || len(s.agenda.suspects) > 0)
+}
+
+// Wake gives the next time at which Advance has something to do, or zero.
+func (s *State) Wake() time.Time {
+	switch {
+	case !s.Exists() || s.Settled():
+		return time.Time{}
+	case !s.Ended():
+		return earliest(s.agenda.nextReminder(), timeOf(s.Started.Deadline))
+	case s.deletedAt.IsZero():
+		return timeOf(s.Started.ExpiresAt)
+	case s.agenda.eraseAt.After(s.deletedAt):
+		return s.agenda.eraseAt
+	default:
+		return s.deletedAt.Add(eraseAgainAfter)
+	}
+}
+
+// queue is first in, first out, and holds a task once.
+type queue struct {
+	tasks []*Task
+	has   map[*Task]bool
+}
+
+func (q *queue) push(t *Task) {
+	if q.has == nil {
+		q.has = map[*Task]bool{}
+	}
+	if !q.has[t] {
+		q.tasks, q.has[t] = append(q.tasks, t), true
+	}
+}
+
+func (q *queue) pop() *Task {
+	t := q.tasks[0]
+	q.tasks = q.tasks[1:]
+	delete(q.has, t)
+	return t
+}
+
+type reminder struct {
+	task         *Task
+	deadline, at time.Time
+}
+
+// reminders is a heap, soonest first.
+type reminders []reminder
+
+func (r reminders) Len() int           { return len(r) }
+func (r reminders) Less(i, j int) bool { return r[i].at.Before(r[j].at) }
+func (r reminders) Swap(i, j int)      { r[i], r[j] = r[j], r[i] }
+func (r *reminders) Push(x any)        { *r = append(*r, x.(reminder)) }
+
+func (r *reminders) Pop() any {
+	last := (*r)[len(*r)-1]
+	*r = (*r)[:len(*r)-1]
+	return last
+}

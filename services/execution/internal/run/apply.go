@@ -1,0 +1,243 @@
+package run
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/plan"
+)
+
+// Apply folds in the run's next commit.
+func (s *State) Apply(commit *ledger.Commit) {
+	if !s.Exists() {
+		s.Namespace, s.Traceparent = commit.Namespace, commit.Traceparent
+	}
+	for _, a := range commit.Attachments {
+		s.inline[string(a.Digest)] = a.Data
+	}
+	for _, event := range commit.Events {
+		s.apply(event, commit.Time.AsTime())
+	}
+}
+
+func (s *State) apply(event *ledgerv1.Event, at time.Time) {
+	if e := event.GetTaskDelegated(); e != nil {
+		child := s.add(s.tasks[e.Parent], event.Task, delegated)
+		child.spec, child.delegator = e.Spec, event.Actor.GetGrantId()
+	}
+	t := s.tasks[event.Task]
+	if t == nil {
+		s.applyToRun(event, at)
+		return
+	}
+	before := *s.edit(t)
+	s.applyToAttempt(t, event)
+	s.applyToReview(t, event, at)
+	s.recount(t, &before)
+}
+
+func (s *State) applyToRun(event *ledgerv1.Event, at time.Time) {
+	end := func(status string) { s.Status, s.endedAt, s.why = status, at, explanation{event.Cause, event.Note} }
+	switch body := event.Body.(type) {
+	case *ledgerv1.Event_RunStarted:
+		s.Started, s.Status, s.submitter, s.startedAt = body.RunStarted, Running, event.Actor, at
+		for _, id := range body.RunStarted.Tasks {
+			s.add(nil, id, authored)
+		}
+	case *ledgerv1.Event_RunCompleted:
+		end(Completed)
+	case *ledgerv1.Event_RunFailed:
+		end(Failed)
+	case *ledgerv1.Event_RunCancelled:
+		end(Cancelled)
+	case *ledgerv1.Event_PayloadDeleted:
+		s.deletedAt, s.decoded = at, cache{}
+	case *ledgerv1.Event_PayloadErased:
+		s.erased = true
+	}
+}
+
+func (s *State) applyToAttempt(t *Task, event *ledgerv1.Event) {
+	switch body := event.Body.(type) {
+	case *ledgerv1.Event_TaskPosted:
+		e := body.TaskPosted
+		t.Status, t.Attempt, t.posting, t.brief = Bidding, event.Attempt, e, cmp.Or(e.Brief, t.brief)
+		t.agent, t.producers, t.deadline = nil, nil, timeOf(e.ClosesAt).Add(closeGrace)
+	case *ledgerv1.Event_TaskAssigned:
+		t.Status, t.agent = Assigned, event.Actor
+		for above := t; above != nil; above = above.Parent {
+			if id := event.Actor.GetEntityId(); !slices.Contains(above.producers, id) {
+				s.edit(above).producers = append(above.producers, id)
+			}
+		}
+	case *ledgerv1.Event_EnvelopeIssued:
+		envelope := &Envelope{body.EnvelopeIssued, t, event.Actor}
+		put(s, s.envelopes, envelope.EnvelopeId, envelope)
+		t.armed = append(t.armed, envelope)
+		if !envelope.Review {
+			t.deadline = timeOf(envelope.ExpiresAt)
+		}
+	case *ledgerv1.Event_EnvelopeRetired:
+		id := body.EnvelopeRetired.EnvelopeId
+		remove(s, s.envelopes, id)
+		t.armed = slices.DeleteFunc(slices.Clone(t.armed), func(e *Envelope) bool { return e.EnvelopeId == id })
+		s.considerChildren(t)
+	case *ledgerv1.Event_ToolCalled:
+		for _, charge := range body.ToolCalled.Charges {
+			for _, b := range []budget{{charge.Account, int(charge.Rule)}, {charge.Account, anyRule}} {
+				put(s, s.spent, b, s.spent[b]+1)
+			}
+		}
+		if t.Status == Assigned {
+			t.acted = !body.ToolCalled.Repeatable
+		}
+	case *ledgerv1.Event_ToolReturned:
+		if t.Status == Assigned && event.Attempt == t.Attempt {
+			t.noteReturn(body.ToolReturned)
+		}
+	case *ledgerv1.Event_TaskExpanded:
+		s.expand(t, body.TaskExpanded)
+	case *ledgerv1.Event_AttemptFailed:
+		t.noteFailure(event)
+	case *ledgerv1.Event_TaskCompleted:
+		t.end(Completed, explanation{})
+		t.Output = body.TaskCompleted.Output
+	case *ledgerv1.Event_TaskFailed:
+		t.end(Failed, explanation{event.Cause, event.Note})
+	case *ledgerv1.Event_TaskSkipped:
+		t.end(Skipped, explanation{event.Cause, event.Note})
+	case *ledgerv1.Event_TaskCancelled:
+		t.end(Cancelled, explanation{event.Cause, event.Note})
+	}
+}
+
+func (s *State) applyToReview(t *Task, event *ledgerv1.Event, at time.Time) {
+	switch body := event.Body.(type) {
+	case *ledgerv1.Event_ResultSubmitted:
+		t.Status, t.Output, t.submittedAt, t.returned = Verifying, body.ResultSubmitted.Output, at, nil
+		t.stages, t.deadline = nil, at.Add(screenAgainAfter)
+	case *ledgerv1.Event_ChecksPassed:
+		t.stages = body.ChecksPassed.Stages
+	case *ledgerv1.Event_VerificationPending:
+		e := body.VerificationPending
+		if t.Gate.GetStage() != e.Stage {
+			t.Gates, t.asks, t.passedBy = append(t.Gates, e), 0, nil
+		}
+		t.Gate, t.deadline = e, timeOf(e.Deadline)
+		t.asks++
+	case *ledgerv1.Event_VerificationPassed:
+		t.passedBy = append(t.passedBy, event.Actor.GetEntityId())
+	case *ledgerv1.Event_VerificationFailed:
+		if body.VerificationFailed.Policy == plan.PolicyHuman {
+			t.personGate = t.Gate.GetGate()
+		}
+	}
+}
+
+func (t *Task) noteReturn(e *ledgerv1.ToolReturned) {
+	switch e.Outcome {
+	case OutcomeOK:
+		t.returned = e.Result
+	case OutcomeError, OutcomeNotSent:
+		t.acted = false
+	}
+}
+
+func (t *Task) noteFailure(event *ledgerv1.Event) {
+	if event.Cause == causeInterrupted {
+		t.interruptions++
+	} else {
+		t.strikes++
+	}
+	if id := t.agent.GetEntityId(); id != "" && event.Cause != causeUnjudged && !slices.Contains(t.avoid, id) {
+		t.avoid = append(t.avoid, id)
+	}
+	// What a validator said is worth more to the next agent than that nobody bid since.
+	if t.why.cause != causeRejected || event.Cause != causeNoBids && event.Cause != causeInterrupted {
+		t.why = explanation{event.Cause, event.Note}
+	}
+	t.Status, t.Output, t.Gate, t.deadline = Pending, nil, nil, time.Time{}
+}
+
+func (t *Task) end(status string, why explanation) {
+	t.Status, t.why, t.Output, t.Gate, t.deadline = status, why, nil, nil, time.Time{}
+}
+
+func (s *State) expand(t *Task, e *ledgerv1.TaskExpanded) {
+	t.Status, t.Attempt, t.expansion = Assigned, max(t.Attempt, 1), e
+	t.brief, t.deadline = cmp.Or(e.Brief, t.brief), timeOf(e.Deadline)
+	kind := authored
+	if e.Proposal != nil {
+		kind = proposed
+	}
+	for _, id := range e.Children {
+		s.add(t, t.Name+"."+id, kind)
+	}
+	for i := range int(e.Instances) {
+		s.add(t, t.Name+"."+strconv.Itoa(i), instance).index = i
+	}
+	s.agenda.consider(t)
+}
+
+func (s *State) add(parent *Task, name string, kind origin) *Task {
+	t := &Task{Name: name, Parent: parent, id: name[strings.LastIndexByte(name, '.')+1:], origin: kind, Status: Pending}
+	put(s, s.tasks, name, t)
+	s.order = append(s.order, t)
+	if parent == nil {
+		s.unfinished++
+	} else {
+		s.edit(parent).children = append(parent.children, t)
+		if kind != delegated {
+			parent.unfinished++
+		}
+	}
+	s.agenda.consider(t)
+	return t
+}
+
+// delegatedName keeps the sub-tasks of different attempts apart.
+func delegatedName(parent *Task, id string) string {
+	if parent.Attempt == 1 {
+		return parent.Name + "." + id
+	}
+	return fmt.Sprintf("%s~%d.%s", parent.Name, parent.Attempt, id)
+}
+
+// recount keeps the counters, the agenda and the timers in step with a change to a task.
+func (s *State) recount(t, before *Task) {
+	s.active += count(t.throttled()) - count(before.throttled())
+	ended := count(t.finished()) - count(before.finished())
+	if t.Parent == nil {
+		s.unfinished -= ended
+	} else if begun := count(t.underway()) - count(before.underway()); t.origin != delegated && (begun != 0 || ended != 0) {
+		s.edit(t.Parent).unfinished -= ended
+		t.Parent.begun += begun
+	}
+	if ended > 0 {
+		s.agenda.consider(t)
+	}
+	if !s.trial && !t.deadline.IsZero() && !t.deadline.Equal(before.deadline) {
+		s.agenda.remind(t, t.deadline)
+	}
+}
+
+func (s *State) considerChildren(t *Task) {
+	for _, child := range t.children {
+		if !child.finished() {
+			s.agenda.consider(child)
+		}
+	}
+}
+
+func count(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,179 @@
+package run
+
+import (
+	"cmp"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/limit"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/internal/plan"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+// freeInterruptions is how often a task is started again, at no cost in attempts, after its replica went away.
+const freeInterruptions = 10
+
+// Held finds the live envelope of the agent that has a task. Its holder's token has been checked by the caller.
+func (r *Reader) Held(envelopeID string) (*Envelope, *plan.Task, error) {
+	e := r.Envelope(envelopeID)
+	if e == nil || !r.Resolves(envelopeID) {
+		return nil, nil, fault.ErrUnauthenticated
+	}
+	if e.Review {
+		return nil, nil, fault.ErrNotFound
+	}
+	node, err := r.node(e.Task)
+	return e, node, err
+}
+
+// Progress records an agent's report.
+func (tx *Tx) Progress(envelopeID, message string) error {
+	e, _, err := tx.Held(envelopeID)
+	if err == nil {
+		tx.emit(e.Task, &ledgerv1.Event{Actor: e.actor(), Note: tx.note(message), Body: &ledgerv1.Event_ProgressUpdate{ProgressUpdate: &ledgerv1.ProgressUpdate{}}})
+	}
+	return err
+}
+
+// Used records what an agent's model consumed.
+func (tx *Tx) Used(envelopeID string, usage *remitv1.Usage) error {
+	e, _, err := tx.Held(envelopeID)
+	if err == nil {
+		tx.noteUsage(e.Task, e.actor(), usage)
+	}
+	return err
+}
+
+func (tx *Tx) noteUsage(t *Task, by *ledgerv1.Actor, usage *remitv1.Usage) {
+	if usage != nil {
+		tx.emit(t, &ledgerv1.Event{Actor: by, Body: &ledgerv1.Event_ModelCalled{ModelCalled: &ledgerv1.ModelCalled{Usage: usage}}})
+	}
+}
+
+// Submit records an artifact and disarms its producer. The outcome of screening
+// it rides in the same commit, if the caller has it.
+func (tx *Tx) Submit(envelopeID string, output payload.Blob, usage *remitv1.Usage, screening *meshv1.Judgement) error {
+	e, node, err := tx.Held(envelopeID)
+	if err != nil {
+		return err
+	}
+	t := e.Task
+	tx.noteUsage(t, e.actor(), usage)
+	tx.emit(t, &ledgerv1.Event{Actor: e.actor(), Body: &ledgerv1.Event_ResultSubmitted{ResultSubmitted: &ledgerv1.ResultSubmitted{Output: tx.keep(output)}}})
+	tx.retire(e, causeResult)
+	if screening == nil {
+		tx.schedule(Effect{Kind: Screen, Task: t.Name, Attempt: t.Attempt})
+	} else {
+		tx.screened(t, node, screening)
+	}
+	return nil
+}
+
+// GiveUp ends an attempt at its agent's word.
+func (tx *Tx) GiveUp(envelopeID, reason string) error {
+	e, _, err := tx.Held(envelopeID)
+	if err == nil {
+		tx.failAttempt(e.Task, e.actor(), tx.explain(causeFailed, "%s", cmp.Or(reason, "the agent gave up")))
+	}
+	return err
+}
+
+// Silence ends the attempt of an agent whose heartbeats have stopped. Only the first report of it counts.
+func (tx *Tx) Silence(envelopeID string) {
+	e := tx.Envelope(envelopeID)
+	if e == nil || e.MonitorInterval == nil {
+		return
+	}
+	watchdog := tx.service(mesh.Monitoring)
+	tx.emit(e.Task, &ledgerv1.Event{Actor: watchdog, Body: &ledgerv1.Event_AgentUnresponsive{AgentUnresponsive: &ledgerv1.AgentUnresponsive{EnvelopeId: envelopeID}}})
+	cause := causeSilence
+	if e.Hosted && e.Task.interruptions < freeInterruptions {
+		cause = causeInterrupted
+	}
+	tx.failAttempt(e.Task, watchdog, tx.explain(cause, "%s was silent for %s", e.holder.GetName(), 2*e.MonitorInterval.AsDuration()))
+}
+
+// Delegate adds a sub-task below the envelope's own, and gives it.
+func (tx *Tx) Delegate(envelopeID string, spec *remitv1.TaskSpec) (*Task, error) {
+	e, node, err := tx.Held(envelopeID)
+	if err != nil {
+		return nil, err
+	}
+	if node.Spec.MaxDepth == 0 {
+		return nil, fault.ErrNotFound
+	}
+	if _, err := tx.Plan.Delegated(node, spec); err != nil {
+		return nil, err
+	}
+	name := delegatedName(e.Task, spec.Id)
+	if tx.tasks[name] != nil {
+		return nil, fault.Conflict("ALREADY_EXISTS", "this attempt has already delegated a task with the id %q", spec.Id)
+	}
+	if len(e.Task.children) >= limit.Delegations || len(tx.order) >= limit.RunTasks {
+		return nil, fault.TooLarge("a task may delegate %d tasks, and a run come to %d, at most", limit.Delegations, limit.RunTasks)
+	}
+	encoded, err := proto.Marshal(spec)
+	if err != nil {
+		return nil, err
+	}
+	tx.emit(nil, &ledgerv1.Event{Actor: e.actor(), Task: name, Body: &ledgerv1.Event_TaskDelegated{TaskDelegated: &ledgerv1.TaskDelegated{Parent: e.Task.Name, Spec: tx.seal(encoded)}}})
+	return tx.tasks[name], nil
+}
+
+// Decompose takes the tasks that a model proposes. If they do not pass the
+// checks that authored ones do, the attempt fails, and the model is told why.
+func (tx *Tx) Decompose(envelopeID string, specs []*remitv1.TaskSpec) error {
+	e, node, err := tx.Held(envelopeID)
+	if err != nil {
+		return err
+	}
+	children, err := tx.Plan.Decomposed(node, specs)
+	if err != nil {
+		return tx.GiveUp(envelopeID, "the proposed tasks were refused: "+err.Error())
+	}
+	encoded, err := proto.Marshal(&remitv1.TaskSpec{Tasks: specs})
+	if err != nil {
+		return err
+	}
+	tx.retire(e, causeDecomposed)
+	tx.emit(e.Task, &ledgerv1.Event{Actor: e.actor(), Body: &ledgerv1.Event_TaskExpanded{TaskExpanded: &ledgerv1.TaskExpanded{Children: idsOf(children), Proposal: tx.seal(encoded)}}})
+	return nil
+}
+
+// failAttempt sends a task back to bidding if it may be tried again, and else fails it.
+func (tx *Tx) failAttempt(t *Task, by *ledgerv1.Actor, why explanation) {
+	tx.disarm(t, why.cause)
+	event := why.event(by)
+	event.Body = &ledgerv1.Event_AttemptFailed{AttemptFailed: &ledgerv1.AttemptFailed{}}
+	tx.emit(t, event)
+
+	node, err := tx.node(t)
+	switch {
+	case tx.orphaned(t):
+		tx.agenda.consider(t)
+	case err != nil, t.expansion != nil, t.strikes >= node.Spec.MaxAttempts:
+		tx.fail(t, why)
+	case why.cause == causeRejected && node.Spec.OnReject == plan.OnRejectFail:
+		tx.fail(t, why)
+	case node.Spec.ExecutionModel == plan.ModelTool && t.acted && t.returned == nil:
+		tx.fail(t, tx.explain(why.cause, "%s; %s may have acted, and is not declared read-only or idempotent, so it is not called again", tx.describe(why), node.Spec.Tool))
+	default:
+		tx.post(t, node, nil, "")
+	}
+}
+
+// disarm retires all of a task's envelopes.
+func (tx *Tx) disarm(t *Task, cause string) {
+	for _, e := range t.armed {
+		tx.retire(e, cause)
+	}
+}
+
+func (tx *Tx) retire(e *Envelope, cause string) {
+	tx.emit(e.Task, &ledgerv1.Event{Cause: cause, Body: &ledgerv1.Event_EnvelopeRetired{EnvelopeRetired: &ledgerv1.EnvelopeRetired{EnvelopeId: e.EnvelopeId}}})
+}

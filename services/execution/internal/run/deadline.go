@@ -1,0 +1,119 @@
+package run
+
+import (
+	"cmp"
+	"container/heap"
+	"slices"
+	"time"
+
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/plan"
+)
+
+const (
+	// closeGrace is how long bidding has, after a window closes, to say what came of it.
+	closeGrace = 10 * time.Second
+	// screenAgainAfter and eraseAgainAfter are when any replica repeats an effect that is safe to repeat.
+	screenAgainAfter = 3 * time.Second
+	eraseAgainAfter  = 5 * time.Second
+	// modelPatience is how long one request for a model's verdict may take, and modelAsks how many are made.
+	modelPatience = 90 * time.Second
+	modelAsks     = 3
+)
+
+// keepTime comes before any command, so that none acts in a run whose time or authority has run out.
+func (tx *Tx) keepTime() {
+	if !tx.Exists() {
+		return
+	}
+	tx.suspects, tx.agenda.suspects = tx.agenda.suspects, nil
+	if tx.Status == Running {
+		tx.checkRun()
+	}
+	if tx.Status != Running {
+		tx.expirePayloads()
+		return
+	}
+	if tx.Plan == nil {
+		return
+	}
+	for i, id := range tx.suspects {
+		if tx.Full() {
+			tx.suspects, tx.agenda.suspects = tx.suspects[:i], slices.Clone(tx.suspects[i:])
+			break
+		}
+		tx.checkEnvelope(id)
+	}
+	for next := tx.agenda.nextReminder(); !next.IsZero() && !tx.Now.Before(next); next = tx.agenda.nextReminder() {
+		tx.agenda.consider(heap.Pop(&tx.agenda.reminders).(reminder).task)
+	}
+}
+
+func (tx *Tx) checkRun() {
+	switch {
+	case tx.passed(timeOf(tx.Started.ExpiresAt)):
+		tx.endRun(Failed, nil, explanation{cause: causeExpired})
+	case tx.passed(timeOf(tx.Started.Deadline)):
+		tx.endRun(Failed, nil, tx.explain(causeTimeout, "the run passed its timeout_secs"))
+	case len(tx.suspects) > 0 && !tx.Resolves(tx.ID):
+		tx.endRun(Cancelled, nil, tx.explain(causeRevoked, "the run's authority was revoked or has expired"))
+	}
+}
+
+func (tx *Tx) passed(deadline time.Time) bool { return !deadline.IsZero() && !tx.Now.Before(deadline) }
+
+// checkEnvelope ends the attempt of an envelope that no longer resolves.
+func (tx *Tx) checkEnvelope(id string) {
+	e := tx.Envelope(id)
+	if e == nil || tx.Resolves(id) {
+		return
+	}
+	if above := tx.envelopes[e.ParentId]; above != nil && !tx.Resolves(above.EnvelopeId) {
+		tx.checkEnvelope(above.EnvelopeId)
+	}
+	switch t := e.Task; {
+	case tx.Envelope(id) == nil:
+	case tx.orphaned(t) || tx.passed(t.deadline):
+		tx.agenda.consider(t)
+	case e.Review:
+		tx.retire(e, causeRevoked)
+	default:
+		tx.failAttempt(t, nil, tx.explain(causeRevoked, "the envelope of %s was revoked or has expired", e.holder.GetName()))
+	}
+}
+
+// overdue handles a task whose deadline has passed.
+func (tx *Tx) overdue(t *Task, node *plan.Task) {
+	switch {
+	case t.Status == Bidding && tx.Now.Before(tx.Since.Add(closeGrace)): // bidding may be starting too
+		tx.agenda.remind(t, tx.Since.Add(closeGrace))
+	case t.Status == Bidding:
+		tx.failAttempt(t, nil, tx.explain(causeNoBids, "the bid window closed with no word from the bidding service"))
+	case t.Status == Assigned:
+		tx.failAttempt(t, nil, tx.explain(causeTimeout, "the attempt passed its deadline"))
+	case t.Gate == nil && !tx.passed(t.submittedAt.Add(patience(node))):
+		tx.schedule(Effect{Kind: Screen, Task: t.Name, Attempt: t.Attempt})
+		tx.agenda.remind(t, tx.Now.Add(screenAgainAfter))
+	case t.Gate.GetGate().GetPolicy() == plan.PolicyModel && t.asks < modelAsks:
+		tx.openGate(t, node, t.Gate.Stage)
+	default:
+		tx.failAttempt(t, nil, tx.explain(causeUnjudged, "no verdict came in time"))
+	}
+}
+
+// patience is how long an attempt, or a verdict that is not a person's, may take.
+func patience(node *plan.Task) time.Duration {
+	return seconds(cmp.Or(node.Spec.TimeoutSecs, plan.DefaultTimeoutSecs))
+}
+
+// expirePayloads records the deletion, and only then has it done.
+func (tx *Tx) expirePayloads() {
+	if !tx.passed(tx.Wake()) {
+		return
+	}
+	if tx.deletedAt.IsZero() {
+		tx.emit(nil, &ledgerv1.Event{Cause: causeExpired, Body: &ledgerv1.Event_PayloadDeleted{PayloadDeleted: &ledgerv1.PayloadDeleted{Folder: tx.ID}}})
+	}
+	tx.agenda.eraseAt = tx.Now.Add(eraseAgainAfter)
+	tx.schedule(Effect{Kind: Erase})
+}

@@ -1,0 +1,122 @@
+package run
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/internal/plan"
+)
+
+// Submission is a checked request for a run.
+type Submission struct {
+	Submitter *ledgerv1.Actor
+	Owners    []string
+	Plan      *plan.Plan
+	Version   uint32
+	// Spec and Input have been sealed with Expires.
+	Spec, Input payload.Blob
+	Expires     time.Time
+	// RequestDigest is set with an idempotency key.
+	RequestDigest []byte
+}
+
+// Start opens the run. It does nothing if the same request has opened it already.
+func (tx *Tx) Start(s Submission) error {
+	if tx.Exists() {
+		if !bytes.Equal(tx.Started.RequestDigest, s.RequestDigest) {
+			return fault.Conflict("IDEMPOTENCY_KEY_REUSED", "this idempotency key was used for a different request")
+		}
+		return nil
+	}
+	deadline := s.Expires
+	if secs := s.Plan.Spec.TimeoutSecs; secs > 0 {
+		deadline = earliest(deadline, tx.Now.Add(seconds(secs)))
+	}
+	tx.Plan = s.Plan
+	tx.emit(nil, &ledgerv1.Event{Actor: s.Submitter, Body: &ledgerv1.Event_RunStarted{RunStarted: &ledgerv1.RunStarted{
+		Flow: s.Plan.Spec.Name, Version: s.Version, Spec: tx.keep(s.Spec), Input: tx.keep(s.Input), Tasks: idsOf(s.Plan.Tasks),
+		Owners: s.Owners, Deadline: stamp(deadline), ExpiresAt: stamp(s.Expires), RequestDigest: s.RequestDigest,
+	}}})
+	return nil
+}
+
+// Cancel ends the run. Cancelling it again does nothing.
+func (tx *Tx) Cancel(by *ledgerv1.Actor, reason string) error {
+	switch tx.Status {
+	case Running:
+		tx.endRun(Cancelled, by, explanation{causeCancelled, tx.note(reason)})
+	case Completed, Failed:
+		return fault.Conflict("RUN_ENDED", "the run has already %s", tx.Status)
+	}
+	return nil
+}
+
+// Abort fails a run that the gateway cannot carry on with.
+func (tx *Tx) Abort(reason error) {
+	if tx.Status == Running {
+		tx.endRun(Failed, nil, tx.explain(causeFailed, "%v", reason))
+	}
+}
+
+// Erased records that the run's payloads are gone from the store.
+func (tx *Tx) Erased() {
+	if !tx.erased {
+		tx.emit(nil, &ledgerv1.Event{Body: &ledgerv1.Event_PayloadErased{PayloadErased: &ledgerv1.PayloadErased{Folder: tx.ID}}})
+	}
+}
+
+// NoteRead records that someone is given a task's artifact.
+func (tx *Tx) NoteRead(t *Task, by *ledgerv1.Actor) {
+	tx.emit(t, &ledgerv1.Event{Actor: by, Body: &ledgerv1.Event_ArtifactRead{ArtifactRead: &ledgerv1.ArtifactRead{Digest: t.Output.GetDigest()}}})
+}
+
+// endRun retires envelopes one by one while there is room, for the sake of
+// observers. The last event ends all that are left.
+func (tx *Tx) endRun(status string, by *ledgerv1.Actor, why explanation) {
+	for _, t := range tx.order {
+		if !tx.Full() {
+			tx.disarm(t, causeCancelled)
+		}
+	}
+	event := why.event(by)
+	if status == Cancelled {
+		event.Body = &ledgerv1.Event_RunCancelled{RunCancelled: &ledgerv1.RunEnded{}}
+	} else {
+		event.Body = &ledgerv1.Event_RunFailed{RunFailed: &ledgerv1.RunEnded{}}
+	}
+	tx.emit(nil, event)
+}
+
+func (tx *Tx) complete(t *Task, output *ledgerv1.Payload) {
+	tx.emit(t, &ledgerv1.Event{Body: &ledgerv1.Event_TaskCompleted{TaskCompleted: &ledgerv1.TaskCompleted{Output: output}}})
+}
+
+func (tx *Tx) skip(t *Task, cause string) {
+	tx.emit(t, &ledgerv1.Event{Cause: cause, Body: &ledgerv1.Event_TaskSkipped{TaskSkipped: &ledgerv1.TaskEnded{}}})
+}
+
+// fail ends a task for good, and in the same commit all that cannot do without it.
+func (tx *Tx) fail(t *Task, why explanation) {
+	tx.disarm(t, why.cause)
+	event := why.event(nil)
+	event.Body = &ledgerv1.Event_TaskFailed{TaskFailed: &ledgerv1.TaskEnded{}}
+	tx.emit(t, event)
+
+	if t.origin == delegated { // its delegator decides what that means
+		return
+	}
+	if node, err := tx.node(t); err == nil && t.origin == instance && node.Spec.OnItemFailure == plan.ItemFailureContinue {
+		return
+	}
+	if why.cause != causeTask {
+		why = tx.explain(causeTask, "task %s failed: %s", t.Name, tx.describe(why))
+	}
+	if t.Parent == nil {
+		tx.endRun(Failed, nil, why)
+	} else if !t.Parent.finished() {
+		tx.fail(t.Parent, why)
+	}
+}

@@ -1,0 +1,167 @@
+package run
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/remit/remit/internal/expr"
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/internal/plan"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+// Reader is a state with the means to read its payloads.
+type Reader struct {
+	*State
+	World
+	fresh map[string][]byte // payloads of the commit being decided
+	// outage is a failure to reach the store, which says nothing about the run.
+	outage error
+}
+
+// Read gives a Reader for what has been committed.
+func (s *State) Read(world World) Reader { return Reader{State: s, World: world} }
+
+// cache spares a fan-out from reading and parsing the same payload for each item.
+type cache struct {
+	values []decodedValue // the most recent few
+	items  map[string][]json.RawMessage
+	nodes  map[string][]*plan.Task
+}
+
+type decodedValue struct {
+	digest string
+	value  any
+}
+
+const cachedValues = 4
+
+// Bytes gives a payload's bytes, or nil for a nil ref.
+func (r *Reader) Bytes(ref *ledgerv1.Payload) ([]byte, error) {
+	if ref == nil {
+		return nil, nil
+	}
+	if data := r.fresh[string(ref.Digest)]; data != nil {
+		return data, nil
+	}
+	if payload.Inline(ref) {
+		return r.Inline(ref.Digest), nil
+	}
+	data, err := r.Load(ref)
+	if fault.Code(err) == codes.Unavailable {
+		r.outage = err
+	}
+	return data, err
+}
+
+// text gives a note, or "" if it has expired.
+func (r *Reader) text(ref *ledgerv1.Payload) string {
+	data, _ := r.Bytes(ref)
+	return string(data)
+}
+
+func (r *Reader) describe(why explanation) string { return cmp.Or(r.text(why.note), why.cause) }
+
+// value gives a payload as expressions see it.
+func (r *Reader) value(ref *ledgerv1.Payload) (any, error) {
+	digest, recent := string(ref.GetDigest()), r.decoded.values
+	if i := slices.IndexFunc(recent, func(v decodedValue) bool { return v.digest == digest }); i >= 0 {
+		return recent[i].value, nil
+	}
+	data, err := r.Bytes(ref)
+	if err != nil {
+		return nil, err
+	}
+	value, err := expr.Decode(data)
+	if err == nil && !payload.Inline(ref) {
+		r.decoded.values = append(recent[max(0, len(recent)-cachedValues+1):], decodedValue{digest, value})
+	}
+	return value, err
+}
+
+// item gives an instance its part of its parent's list.
+func (r *Reader) item(t *Task) ([]byte, error) {
+	list := t.Parent.expansion.Items
+	items, err := remember(&r.decoded.items, string(list.Digest), func() (items []json.RawMessage, err error) {
+		data, err := r.Bytes(list)
+		if err == nil {
+			err = json.Unmarshal(data, &items)
+		}
+		return items, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return items[t.index], nil
+}
+
+// node gives a task's place in the plan. An instance shares its parent's.
+func (r *Reader) node(t *Task) (*plan.Task, error) {
+	if r.Plan == nil {
+		return nil, errors.New("the run's spec is no longer kept")
+	}
+	if t.Parent == nil {
+		return r.Plan.Task(t.id), nil
+	}
+	parent, err := r.node(t.Parent)
+	switch {
+	case err != nil || t.origin == instance:
+		return parent, err
+	case t.origin == authored:
+		return parent.Child(t.id), nil
+	}
+	ref := t.spec
+	if t.origin == proposed {
+		ref = t.Parent.expansion.Proposal
+	}
+	nodes, err := remember(&r.decoded.nodes, t.Parent.Name+string(ref.Digest), func() ([]*plan.Task, error) {
+		return r.compile(parent, ref, t.origin)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("the spec of task %s cannot be read: %w", t.Name, err)
+	}
+	return nodes[slices.IndexFunc(nodes, func(n *plan.Task) bool { return n.Spec.Id == t.id })], nil
+}
+
+func (r *Reader) compile(parent *plan.Task, ref *ledgerv1.Payload, kind origin) ([]*plan.Task, error) {
+	data, err := r.Bytes(ref)
+	if err != nil {
+		return nil, err
+	}
+	spec := &remitv1.TaskSpec{}
+	if err := proto.Unmarshal(data, spec); err != nil {
+		return nil, err
+	}
+	if kind == proposed {
+		return r.Plan.Decomposed(parent, spec.Tasks)
+	}
+	node, err := r.Plan.Delegated(parent, spec)
+	return []*plan.Task{node}, err
+}
+
+// sibling finds a task that shares t's parent.
+func (s *State) sibling(t *Task, id string) *Task {
+	return s.tasks[t.Name[:len(t.Name)-len(t.id)]+id]
+}
+
+func remember[V any](m *map[string]V, key string, compute func() (V, error)) (V, error) {
+	if v, ok := (*m)[key]; ok {
+		return v, nil
+	}
+	v, err := compute()
+	if err == nil {
+		if *m == nil {
+			*m = map[string]V{}
+		}
+		(*m)[key] = v
+	}
+	return v, err
+}

@@ -1,0 +1,100 @@
+package run
+
+import (
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/plan"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+// Job is a hosted agent's attempt.
+type Job struct {
+	Spec       *remitv1.TaskSpec
+	Assignment *remitv1.Assignment
+	// Arguments are a tool task's. Returned is its call's result, if an interrupted attempt got that far.
+	Arguments, Returned []byte
+	// Capabilities are those that a decomposed task's parts may ask of hosted agents.
+	Capabilities []string
+}
+
+// Job gives the work of a hosted agent's envelope.
+func (r *Reader) Job(envelopeID string) (*Job, error) {
+	e, node, err := r.Held(envelopeID)
+	if err != nil {
+		return nil, err
+	}
+	job := &Job{Spec: node.Spec, Capabilities: r.Plan.HostedCapabilities(node)}
+	if job.Assignment, err = r.showAssignment(e, &remitv1.Envelope{Id: envelopeID}); err != nil || node.Spec.ExecutionModel != plan.ModelTool {
+		return job, err
+	}
+	loaded, err := r.loadAll(e.Task.brief.GetArguments(), e.Task.returned)
+	if err != nil {
+		return nil, err
+	}
+	job.Arguments, job.Returned = loaded[0], loaded[1]
+	return job, nil
+}
+
+// Screening gives what verification needs to screen a task's artifact, all but the artifact.
+func (r *Reader) Screening(t *Task) (*meshv1.ScreenRequest, error) {
+	node, err := r.node(t)
+	if err != nil {
+		return nil, err
+	}
+	request := &meshv1.ScreenRequest{Task: node.Spec}
+	if len(node.Spec.VerificationStages) > 0 {
+		return request, nil
+	}
+	request.Verification = r.Plan.Spec.Verification
+	if t.expansion != nil { // the default policy has judged each of its parts
+		request.Verification = &remitv1.Verification{DefaultPolicy: plan.PolicyAutomatic, Rules: request.Verification.Rules}
+	}
+	if len(request.Verification.Rules) == 0 {
+		return request, nil
+	}
+	visible, err := r.visible(t)
+	if err == nil {
+		err = visible.checkSize()
+	}
+	if err != nil {
+		return nil, err
+	}
+	input, err := r.Bytes(visible.input)
+	if err != nil {
+		return nil, err
+	}
+	inputs, err := r.outputs(visible.inputs, false)
+	request.Input, request.Inputs = asJSON(input), asJSON(inputs)
+	return request, err
+}
+
+// Unscreened is Screening for an artifact that has been recorded. It gives nil if that has been screened since.
+func (r *Reader) Unscreened(name string, attempt uint32) (*meshv1.ScreenRequest, error) {
+	t := r.tasks[name]
+	if !r.awaitsScreening(t) || t.Attempt != attempt {
+		return nil, nil
+	}
+	request, err := r.Screening(t)
+	if err != nil {
+		return nil, err
+	}
+	request.Output = r.content(t.Output)
+	return request, nil
+}
+
+// Question gives what the model is asked at a gate, or nil if the gate has closed.
+func (r *Reader) Question(name string, attempt, stage uint32) (*meshv1.AskModelRequest, error) {
+	t := r.tasks[name]
+	if r.Ended() || t.Attempt != attempt || t.Gate.GetStage() != stage {
+		return nil, nil
+	}
+	loaded, err := r.loadAll(t.Gate.Prompt, t.brief.GetContextPrompt())
+	if err != nil {
+		return nil, err
+	}
+	return &meshv1.AskModelRequest{VerificationPrompt: string(loaded[0]), ContextPrompt: string(loaded[1]), Output: r.content(t.Output)}, nil
+}
+
+func (r *Reader) content(ref *ledgerv1.Payload) *meshv1.Content {
+	return &meshv1.Content{Ref: ref, Data: r.Inline(ref.Digest)}
+}

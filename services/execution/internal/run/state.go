@@ -1,0 +1,241 @@
+// Package run is the state machine of one run.
+//
+// [State.Apply] turns commits into state. A [Tx] turns commands into events: it
+// applies them as it goes, so that each command sees the ones before it, and
+// takes them all back when it closes. State therefore only ever keeps what the
+// ledger has. Nothing here reads a clock or does I/O, except through a [World].
+//
+// Whatever a commit leaves undone can be worked out from the state, so a step
+// too large for one commit, a timer and a crash are all the same case: some
+// replica opens a Tx and calls Advance.
+package run
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+// The states of a run.
+const (
+	Running   = "running"
+	Completed = "completed"
+	Failed    = "failed"
+	Cancelled = "cancelled"
+)
+
+// The other states of a task.
+const (
+	Pending   = "pending"
+	Bidding   = "bidding"
+	Assigned  = "assigned"
+	Verifying = "verifying"
+	Skipped   = "skipped"
+)
+
+// State is a run as its commits leave it. It is for one goroutine.
+type State struct {
+	ID, Namespace string
+	// Traceparent is the trace that the run began in.
+	Traceparent string
+	vitals
+
+	tasks     map[string]*Task // by name
+	order     []*Task
+	envelopes map[string]*Envelope // the live ones
+	spent     map[budget]uint32
+	inline    map[string][]byte // the attachments, by digest
+
+	// undo is kept while a Tx is open.
+	undo    []func()
+	trial   bool
+	agenda  agenda
+	decoded cache
+}
+
+// vitals are the run's own fields, together so that they can be saved and restored.
+type vitals struct {
+	Started   *ledgerv1.RunStarted
+	Status    string
+	submitter *ledgerv1.Actor
+	startedAt time.Time
+	endedAt   time.Time
+	why       explanation
+	// unfinished counts top-level tasks; active, those that count against max_parallel.
+	unfinished, active int
+	deletedAt          time.Time
+	erased             bool
+}
+
+type explanation struct {
+	cause string
+	note  *ledgerv1.Payload
+}
+
+// origin is how a task came to be.
+type origin int
+
+const (
+	authored  origin = iota // written in the flow, at the top or in a pipeline
+	instance                // one item of its parent's for_each
+	proposed                // by the model that decomposed its parent
+	delegated               // by the agent that held its parent
+)
+
+// Task is one task of a run. Its slices are replaced or appended to, never changed in place.
+type Task struct {
+	Name   string
+	Parent *Task
+	id     string // the last part of its name
+	origin origin
+	index  int
+	// For a delegated task: its spec, and the envelope that it hangs under.
+	spec      *ledgerv1.Payload
+	delegator string
+
+	Status   string
+	Attempt  uint32
+	deadline time.Time
+	brief    *ledgerv1.Brief
+	why      explanation // its last failure, and so the next attempt's feedback
+
+	posting *ledgerv1.TaskPosted
+	agent   *ledgerv1.Actor
+	armed   []*Envelope
+	// strikes counts the attempts that failed; interruptions, those the gateway itself cut short.
+	strikes, interruptions uint32
+	avoid                  []string
+	// acted is set while a tool task's call must not be made again, and
+	// returned holds that call's result until it is submitted.
+	acted    bool
+	returned *ledgerv1.Payload
+
+	expansion *ledgerv1.TaskExpanded
+	children  []*Task
+	// Of the children of its expansion: how many are yet to finish, and how many of those have begun.
+	unfinished, begun int
+
+	review
+}
+
+// review is where a task's artifact stands.
+type review struct {
+	Output      *ledgerv1.Payload
+	submittedAt time.Time
+	producers   []string
+	stages      []*remitv1.VerificationStage
+	// Gate is the one that the artifact waits at now, and Gates all that it has waited at.
+	Gate     *ledgerv1.VerificationPending
+	Gates    []*ledgerv1.VerificationPending
+	asks     int // times Gate has been opened
+	passedBy []string
+	// personGate is the gate at which a person rejected an attempt.
+	personGate *remitv1.VerificationStage
+}
+
+// Envelope is a live envelope.
+type Envelope struct {
+	*ledgerv1.EnvelopeIssued
+	Task   *Task
+	holder *ledgerv1.Actor // under the grant that won it
+}
+
+// budget counts the calls that one rule admitted, or with anyRule all of an account's.
+type budget struct {
+	account string
+	rule    int
+}
+
+const anyRule = -1
+
+// New makes the state of a run that has no commits yet.
+func New(id string) *State {
+	return &State{
+		ID: id, tasks: map[string]*Task{}, envelopes: map[string]*Envelope{},
+		spent: map[budget]uint32{}, inline: map[string][]byte{},
+	}
+}
+
+// Exists reports whether the run has started.
+func (s *State) Exists() bool { return s.Started != nil }
+
+// Ended reports whether it has completed, failed or been cancelled.
+func (s *State) Ended() bool { return s.Exists() && s.Status != Running }
+
+// Settled reports whether nothing is left to do: it has ended, and any payloads that expire are erased.
+func (s *State) Settled() bool { return s.Ended() && (s.Started.ExpiresAt == nil || s.erased) }
+
+// Facts gives what decides who may reach the run.
+func (s *State) Facts() grant.Run {
+	return grant.Run{ID: s.ID, Namespace: s.Namespace, Flow: s.Started.GetFlow(), Owners: s.Started.GetOwners()}
+}
+
+// Task finds a task by name, or gives nil.
+func (s *State) Task(name string) *Task { return s.tasks[name] }
+
+// Envelope finds a live envelope, or gives nil.
+func (s *State) Envelope(id string) *Envelope {
+	if s.Ended() {
+		return nil
+	}
+	return s.envelopes[id]
+}
+
+// Inline gives the bytes of a payload that rode in one of the run's commits, or nil.
+func (s *State) Inline(digest []byte) []byte { return s.inline[string(digest)] }
+
+// Finished reports whether a task has ended, by itself or with the run.
+func (s *State) Finished(t *Task) bool { return s.Ended() || t.finished() }
+
+func (t *Task) finished() bool {
+	return t.Status == Completed || t.Status == Failed || t.Status == Cancelled || t.Status == Skipped
+}
+
+// DelegatedBy reports whether the holder of an envelope delegated the task.
+func (t *Task) DelegatedBy(envelope string) bool {
+	return t.origin == delegated && t.delegator == envelope
+}
+
+// throttled reports whether the task counts against the run's max_parallel.
+// A delegated one does not, since its delegator may be waiting for it.
+func (t *Task) throttled() bool {
+	return (t.Status == Bidding || t.Status == Assigned) && t.expansion == nil && t.origin != delegated
+}
+
+// underway reports whether it counts against its parent's max_parallel.
+func (t *Task) underway() bool { return (t.Status != Pending || t.Attempt > 0) && !t.finished() }
+
+// actor names the envelope's holder as acting under it.
+func (e *Envelope) actor() *ledgerv1.Actor {
+	return &ledgerv1.Actor{Name: e.holder.GetName(), EntityId: e.holder.GetEntityId(), GrantId: e.EnvelopeId}
+}
+
+func timeOf(t *timestamppb.Timestamp) time.Time {
+	if t == nil {
+		return time.Time{}
+	}
+	return t.AsTime()
+}
+
+func stamp(t time.Time) *timestamppb.Timestamp {
+	if t.IsZero() {
+		return nil
+	}
+	return timestamppb.New(t)
+}
+
+// earliest ignores zero times, which mean never.
+func earliest(times ...time.Time) (first time.Time) {
+	for _, t := range times {
+		if first.IsZero() || !t.IsZero() && t.Before(first) {
+			first = t
+		}
+	}
+	return first
+}
+
+func seconds(secs float64) time.Duration { return time.Duration(secs * float64(time.Second)) }

@@ -1,0 +1,130 @@
+package run
+
+import (
+	"fmt"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/internal/plan"
+	"github.com/remit/remit/internal/scope"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+// Call is a tool call through an envelope. The chain of standing grants has admitted it already.
+type Call struct {
+	ID, Tool string
+	// Caller acts under the envelope, in this task and attempt.
+	Caller  *ledgerv1.Actor
+	Task    string
+	Attempt uint32
+	// Args is the decoded form of Arguments.
+	Arguments  payload.Blob
+	Args       any
+	Repeatable bool
+}
+
+// allowance is the conditions and budgets of one task, or of one validator.
+type allowance struct {
+	account  string
+	rules    []*remitv1.ToolRule
+	bindings *ledgerv1.Payload
+	most     *uint32
+}
+
+// CallTool admits a call and spends from the budget of its task and of every
+// task above it. If one of them refuses, it records that, and returns fault.ErrNotFound.
+func (tx *Tx) CallTool(call Call) error {
+	e := tx.Envelope(call.Caller.GrantId)
+	if e == nil {
+		tx.Refuse(call, causeRevoked, "the envelope has been retired")
+		return fault.ErrUnauthenticated
+	}
+	allowances, err := tx.allowances(e)
+	if err != nil {
+		return err
+	}
+	called := &ledgerv1.ToolCalled{CallId: call.ID, Tool: call.Tool, Repeatable: call.Repeatable}
+	for _, a := range allowances {
+		rule, cause, err := tx.admit(a, call)
+		if err != nil {
+			return err
+		}
+		if cause != "" {
+			tx.Refuse(call, cause, refusal(cause, a.account))
+			return fault.ErrNotFound
+		}
+		called.Charges = append(called.Charges, &ledgerv1.Charge{Account: a.account, Rule: uint32(rule)})
+	}
+	called.Arguments = tx.keep(call.Arguments)
+	tx.record(call, &ledgerv1.Event{Body: &ledgerv1.Event_ToolCalled{ToolCalled: called}})
+	return nil
+}
+
+func refusal(cause, account string) string {
+	if cause == causeBudget {
+		return fmt.Sprintf("the budget of %s is spent", account)
+	}
+	return fmt.Sprintf("no tool rule of %s admits these arguments", account)
+}
+
+func (tx *Tx) allowances(e *Envelope) (all []allowance, err error) {
+	t := e.Task
+	if e.Review {
+		all, t = []allowance{{account: e.EnvelopeId, rules: t.Gate.GetGate().GetTools()}}, t.Parent
+	}
+	for ; t != nil; t = t.Parent {
+		if t.expansion.GetItems() != nil { // a for_each's allowance is each instance's
+			continue
+		}
+		node, err := tx.node(t)
+		if err != nil {
+			return nil, err
+		}
+		a := allowance{t.Name, node.Tools, t.brief.GetBindings(), node.Spec.MaxToolCalls}
+		if node.Spec.ExecutionModel == plan.ModelPipeline && len(a.rules) == 0 {
+			a.rules = []*remitv1.ToolRule{{Name: "*"}} // it sets no ceiling on its authored tasks
+		}
+		all = append(all, a)
+	}
+	return all, nil
+}
+
+// admit finds the first rule that admits a call and has calls left, or gives the cause of refusal.
+func (tx *Tx) admit(a allowance, call Call) (rule int, cause string, err error) {
+	bindings, err := tx.value(a.bindings)
+	if err != nil {
+		return 0, "", err
+	}
+	bound, _ := bindings.([]any)
+	cause = causeNotAdmitted
+	for i, rule := range a.rules {
+		if !scope.RuleAdmits(rule, call.Tool, call.Args, bound) {
+			continue
+		}
+		if tx.within(budget{a.account, anyRule}, a.most) && tx.within(budget{a.account, i}, rule.MaxCalls) {
+			return i, "", nil
+		}
+		cause = causeBudget
+	}
+	return 0, cause, nil
+}
+
+func (tx *Tx) within(b budget, most *uint32) bool { return most == nil || tx.spent[b] < *most }
+
+// Refuse records a call that was not let through.
+func (tx *Tx) Refuse(call Call, cause, reason string) {
+	refused := &ledgerv1.ToolRefused{Tool: call.Tool, Arguments: tx.keep(call.Arguments)}
+	tx.record(call, &ledgerv1.Event{Cause: cause, Note: tx.note(reason), Body: &ledgerv1.Event_ToolRefused{ToolRefused: refused}})
+}
+
+// Return records how a call ended, even if its envelope or the run has ended first.
+func (tx *Tx) Return(call Call, outcome string, result payload.Blob, reason string) {
+	returned := &ledgerv1.ToolReturned{CallId: call.ID, Tool: call.Tool, Outcome: outcome, Result: tx.keep(result)}
+	tx.record(call, &ledgerv1.Event{Note: tx.note(reason), Body: &ledgerv1.Event_ToolReturned{ToolReturned: returned}})
+}
+
+func (tx *Tx) record(call Call, event *ledgerv1.Event) {
+	event.Actor, event.Attempt = call.Caller, call.Attempt
+	tx.emit(tx.tasks[call.Task], event)
+}

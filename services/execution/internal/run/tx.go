@@ -1,0 +1,155 @@
+package run
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/limit"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/internal/plan"
+	"github.com/remit/remit/internal/service"
+)
+
+// World is all that a decision needs from outside the run.
+type World struct {
+	Now time.Time
+	// Since is when this replica began to serve.
+	Since time.Time
+	// Plan is the run's compiled spec. It may be nil once the run has ended.
+	Plan *plan.Plan
+	// Load gives the bytes of a payload in the store. They are fixed by its digest.
+	Load func(*ledgerv1.Payload) ([]byte, error)
+	// Resolves reports whether a grant that this replica has seen is still live.
+	Resolves func(grantID string) bool
+	// Entity names a live entity of the run's namespace, under its own grant, or gives nil.
+	Entity func(name string) *ledgerv1.Actor
+	NewID  func(kind string) string
+}
+
+// Effect is work that only the author of a commit carries out, after it is stored.
+type Effect struct {
+	Kind     EffectKind
+	Task     string
+	Attempt  uint32
+	Stage    uint32
+	Envelope string
+}
+
+// EffectKind says what an Effect is.
+type EffectKind int
+
+const (
+	// Work is a hosted agent's attempt. If its replica dies, the watchdog notices.
+	Work EffectKind = iota
+	// Screen has verification apply the schema and checks, for Tx.Screened.
+	Screen
+	// AskModel has verification ask the model, for Tx.Judge or Tx.Unjudged.
+	AskModel
+	// Erase removes the run's payloads from the store, for Tx.Erased.
+	Erase
+)
+
+// Decision is what a Tx comes to.
+type Decision struct {
+	Events []*ledgerv1.Event
+	// Blobs must be saved before the events are committed.
+	Blobs   []payload.Blob
+	Effects []Effect
+}
+
+// Tx decides one commit. A command that returns an error has emitted nothing, unless it says otherwise.
+type Tx struct {
+	Reader
+	decision Decision
+	size     int
+	// looked and suspects are what it took off the agenda.
+	looked   []*Task
+	suspects []string
+}
+
+// Begin opens a Tx, which must be closed before the state is used again.
+func (s *State) Begin(world World) *Tx {
+	s.begin()
+	tx := &Tx{Reader: s.Read(world)}
+	tx.keepTime()
+	return tx
+}
+
+// Full reports whether the commit should take no more commands.
+func (tx *Tx) Full() bool { return tx.size >= ledger.CommitBytes }
+
+// Close restores the state, and gives the decision. It fails if a payload could not be reached.
+func (tx *Tx) Close() (Decision, error) {
+	tx.rollBack()
+	return tx.decision, tx.outage
+}
+
+// Abandon must follow Close if the decision was not committed, so that its work is not forgotten.
+func (tx *Tx) Abandon() {
+	for _, t := range tx.looked {
+		tx.agenda.consider(t)
+		if !t.deadline.IsZero() {
+			tx.agenda.remind(t, t.deadline)
+		}
+	}
+	tx.agenda.suspects = append(tx.agenda.suspects, tx.suspects...)
+}
+
+// emit records an event about a task, or with nil about the run. Unless the
+// event says otherwise, execution caused it under the run's grant.
+func (tx *Tx) emit(t *Task, event *ledgerv1.Event) {
+	if t != nil {
+		event.Task, event.Attempt = t.Name, cmp.Or(event.Attempt, t.Attempt)
+	}
+	if event.Actor == nil {
+		event.Actor = tx.service(mesh.Execution)
+	}
+	tx.decision.Events = append(tx.decision.Events, event)
+	tx.size += proto.Size(event)
+	tx.apply(event, tx.Now)
+}
+
+func (tx *Tx) service(name string) *ledgerv1.Actor { return service.Actor(name, tx.ID) }
+
+func (tx *Tx) schedule(effect Effect) { tx.decision.Effects = append(tx.decision.Effects, effect) }
+
+// seal makes some bytes one of the run's payloads.
+func (tx *Tx) seal(data []byte) *ledgerv1.Payload {
+	if len(data) == 0 {
+		return nil
+	}
+	return tx.keep(payload.Seal(tx.ID, data, tx.Started.GetExpiresAt()))
+}
+
+// keep adds a payload to the commit. One that has no data here is already in the store.
+func (tx *Tx) keep(blob payload.Blob) *ledgerv1.Payload {
+	if digest := string(blob.Ref.GetDigest()); blob.Data != nil && tx.fresh[digest] == nil {
+		if tx.fresh == nil {
+			tx.fresh = map[string][]byte{}
+		}
+		tx.fresh[digest] = blob.Data
+		tx.decision.Blobs = append(tx.decision.Blobs, blob)
+		tx.size += len(blob.Data) // stored ones count too, which bounds the memory of one Tx
+	}
+	return blob.Ref
+}
+
+// explain gives a cause its words.
+func (tx *Tx) explain(cause, format string, args ...any) explanation {
+	return explanation{cause, tx.note(fmt.Sprintf(format, args...))}
+}
+
+func (tx *Tx) note(text string) *ledgerv1.Payload {
+	return tx.seal([]byte(strings.ToValidUTF8(text[:min(len(text), limit.NoteBytes)], "")))
+}
+
+func (why explanation) event(actor *ledgerv1.Actor) *ledgerv1.Event {
+	return &ledgerv1.Event{Actor: actor, Cause: why.cause, Note: why.note}
+}

@@ -1,0 +1,41 @@
+package run
+
+import "slices"
+
+// begin makes every change from here on provisional.
+func (s *State) begin() {
+	vitals, tasks := s.vitals, len(s.order)
+	s.trial = true
+	s.undo = append(s.undo, func() { s.vitals, s.order = vitals, s.order[:tasks] })
+}
+
+// rollBack takes back all that was applied since begin.
+func (s *State) rollBack() {
+	for _, undo := range slices.Backward(s.undo) {
+		undo()
+	}
+	s.undo, s.trial = nil, false
+}
+
+// edit must come before a change to a task.
+func (s *State) edit(t *Task) *Task {
+	if s.trial {
+		saved := *t
+		s.undo = append(s.undo, func() { *t = saved })
+	}
+	return t
+}
+
+func put[K comparable, V any](s *State, m map[K]V, key K, value V) {
+	remove(s, m, key)
+	m[key] = value
+}
+
+func remove[K comparable, V any](s *State, m map[K]V, key K) {
+	if old, had := m[key]; s.trial && had {
+		s.undo = append(s.undo, func() { m[key] = old })
+	} else if s.trial {
+		s.undo = append(s.undo, func() { delete(m, key) })
+	}
+	delete(m, key)
+}

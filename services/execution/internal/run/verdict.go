@@ -1,0 +1,168 @@
+package run
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/internal/plan"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+// Verdict is a judgement at one gate of one attempt.
+type Verdict struct {
+	Task           string
+	Attempt, Stage uint32
+	// Digest is the artifact that was judged, in its public form.
+	Digest string
+	// By has been checked against the gate by the caller. It is nil for the model.
+	By     *ledgerv1.Actor
+	Passed bool
+	Reason string
+	Usage  *remitv1.Usage
+}
+
+// Screened takes the outcome of an artifact's schema and checks, unless another replica was quicker.
+func (tx *Tx) Screened(name string, attempt uint32, judgement *meshv1.Judgement) error {
+	t := tx.tasks[name]
+	if !tx.awaitsScreening(t) || t.Attempt != attempt {
+		return nil
+	}
+	node, err := tx.node(t)
+	if err == nil {
+		tx.screened(t, node, judgement)
+	}
+	return err
+}
+
+func (s *State) awaitsScreening(t *Task) bool {
+	return t != nil && s.Status == Running && t.Status == Verifying && t.Gate == nil
+}
+
+func (tx *Tx) screened(t *Task, node *plan.Task, judgement *meshv1.Judgement) {
+	by := tx.service(mesh.Verification)
+	verdict := &ledgerv1.Verdict{Policy: plan.PolicyAutomatic, Digest: t.Output.Digest}
+	if !judgement.Passed {
+		cause := causeRejected
+		if judgement.Fatal {
+			cause = causeExpression
+		}
+		tx.reject(t, by, verdict, tx.explain(cause, "%s", judgement.Reason))
+		return
+	}
+	verdict.Stages = judgement.Stages
+	// An agent cannot get around a person's "no" with an artifact that a rule lets through.
+	if t.personGate != nil && !slices.ContainsFunc(verdict.Stages, func(s *remitv1.VerificationStage) bool { return s.Policy == plan.PolicyHuman }) {
+		verdict.Stages = append(slices.Clip(verdict.Stages), t.personGate)
+	}
+	if len(verdict.Stages) == 0 {
+		tx.emit(t, &ledgerv1.Event{Actor: by, Body: &ledgerv1.Event_VerificationPassed{VerificationPassed: verdict}})
+		tx.complete(t, t.Output)
+		return
+	}
+	tx.emit(t, &ledgerv1.Event{Actor: by, Body: &ledgerv1.Event_ChecksPassed{ChecksPassed: verdict}})
+	tx.openGate(t, node, 1)
+}
+
+func (tx *Tx) openGate(t *Task, node *plan.Task, stage uint32) {
+	gate := t.stages[stage-1]
+	var deadline time.Time
+	switch gate.Policy {
+	case plan.PolicyModel:
+		deadline = tx.Now.Add(modelPatience)
+		tx.schedule(Effect{Kind: AskModel, Task: t.Name, Attempt: t.Attempt, Stage: stage})
+	case plan.PolicyAgent:
+		deadline = tx.Now.Add(patience(node))
+	}
+	// Views read a commit's own attachments, so the prompt rides with it again.
+	prompt := t.brief.GetVerificationPrompt()
+	tx.keep(payload.Blob{Ref: prompt, Data: tx.Inline(prompt.GetDigest())})
+	tx.emit(t, &ledgerv1.Event{Actor: tx.service(mesh.Verification), Body: &ledgerv1.Event_VerificationPending{VerificationPending: &ledgerv1.VerificationPending{
+		Stage: stage, Gate: gate, Artifact: t.Output, Prompt: prompt, Producers: t.producers, Agent: t.agent.GetName(), Deadline: stamp(deadline),
+	}}})
+	if gate.Policy != plan.PolicyAgent {
+		return
+	}
+	for _, name := range gate.Validators {
+		if validator := tx.Entity(name); validator != nil && !slices.Contains(t.producers, validator.EntityId) {
+			envelope := tx.envelope(t, gate.Tools, deadline)
+			envelope.Review, envelope.Shown = true, scene{}.digest(prompt, t.Output)
+			tx.emit(t, &ledgerv1.Event{Actor: validator, Body: &ledgerv1.Event_EnvelopeIssued{EnvelopeIssued: envelope}})
+		}
+	}
+}
+
+func (tx *Tx) atGate(name string, attempt, stage uint32) (*Task, *plan.Task, error) {
+	t := tx.tasks[name]
+	if t == nil || tx.Status != Running || t.Gate == nil || t.Attempt != attempt || t.Gate.Stage != stage {
+		return nil, nil, ErrNoVerdictWanted
+	}
+	node, err := tx.node(t)
+	return t, node, err
+}
+
+// ErrNoVerdictWanted refuses a verdict that comes too early or too late.
+var ErrNoVerdictWanted = fault.Conflict("NO_VERDICT_WANTED", "the task is not waiting for this verdict")
+
+// Judge takes a verdict. One "no" rejects; a quorum of distinct entities passes the gate.
+func (tx *Tx) Judge(v Verdict) error {
+	t, node, err := tx.atGate(v.Task, v.Attempt, v.Stage)
+	switch {
+	case err != nil:
+		return err
+	case v.Digest != payload.Digest(t.Output.Digest):
+		return fault.Conflict("STALE_DIGEST", "that is not the digest of the artifact that awaits a verdict; read it again")
+	case slices.Contains(t.passedBy, v.By.GetEntityId()):
+		return fault.Conflict("ALREADY_JUDGED", "%s has already given a verdict on this artifact", v.By.GetName())
+	case v.By != nil && !tx.Resolves(v.By.GrantId):
+		return fault.ErrUnauthenticated
+	}
+	by, gate := cmp.Or(v.By, tx.service(mesh.Verification)), t.Gate.Gate
+	tx.noteUsage(t, by, v.Usage)
+	verdict := &ledgerv1.Verdict{Stage: v.Stage, Policy: gate.Policy, Digest: t.Output.Digest}
+	if !v.Passed {
+		tx.reject(t, by, verdict, tx.explain(causeRejected, "%s", cmp.Or(v.Reason, "rejected by "+by.Name)))
+		return nil
+	}
+	tx.emit(t, &ledgerv1.Event{Actor: by, Note: tx.note(v.Reason), Body: &ledgerv1.Event_VerificationPassed{VerificationPassed: verdict}})
+	passed := v.By == nil || len(t.passedBy) >= int(gate.Quorum)
+	for _, e := range t.armed {
+		if passed || e.holder.EntityId == by.EntityId {
+			tx.retire(e, causeVerdict)
+		}
+	}
+	switch {
+	case !passed:
+	case int(v.Stage) < len(t.stages):
+		tx.openGate(t, node, v.Stage+1)
+	default:
+		tx.complete(t, t.Output)
+	}
+	return nil
+}
+
+// Unjudged fails an attempt whose verdict could not be had from the model.
+func (tx *Tx) Unjudged(name string, attempt, stage uint32, reason error) error {
+	t, _, err := tx.atGate(name, attempt, stage)
+	if err == nil {
+		tx.failAttempt(t, tx.service(mesh.Verification), tx.explain(causeUnjudged, "the model gave no verdict: %v", reason))
+	}
+	return err
+}
+
+func (tx *Tx) reject(t *Task, by *ledgerv1.Actor, verdict *ledgerv1.Verdict, why explanation) {
+	event := why.event(by)
+	event.Body = &ledgerv1.Event_VerificationFailed{VerificationFailed: verdict}
+	tx.emit(t, event)
+	tx.disarm(t, causeVerdict)
+	if why.cause == causeRejected {
+		tx.failAttempt(t, by, why)
+	} else {
+		tx.fail(t, why)
+	}
+}
