@@ -1,4 +1,4 @@
-// Package config describes a gateway's settings.
+// Package config describes a gateway's settings, and reads them from a file and the environment.
 package config
 
 import "github.com/remit/remit/internal/secret"
@@ -63,6 +63,8 @@ type Channel struct {
 
 // MCPServer is an upstream tool server: a command, or a URL.
 type MCPServer struct {
+	// Type is what MCP clients' files call the transport. It is ignored: Command or URL decides.
+	Type    string                 `yaml:"type"`
 	Command string                 `yaml:"command"`
 	Args    []string               `yaml:"args"`
 	Env     map[string]secret.Text `yaml:"env"`

@@ -1,0 +1,99 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/url"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/limit"
+)
+
+// A checker is told what is wrong with the setting at a path.
+type checker func(path, format string, args ...any)
+
+// CheckAddress refuses what is not HOST:PORT. Port 0 asks for any free one.
+func CheckAddress(address string) error {
+	_, port, err := net.SplitHostPort(address)
+	if _, bad := strconv.ParseUint(port, 10, 16); err != nil || bad != nil {
+		return errors.New("must be HOST:PORT, such as 127.0.0.1:8080")
+	}
+	return nil
+}
+
+func (c *Config) check(note checker) {
+	for path, address := range map[string]string{
+		"listen.http": c.Listen.HTTP, "listen.ws": c.Listen.WS, "listen.mcp": c.Listen.MCP,
+		"listen.grpc": c.Listen.GRPC, "listen.nats": c.Listen.NATS,
+	} {
+		if err := CheckAddress(address); err != nil {
+			note(path, "%v", err)
+		}
+	}
+	note.unless(c.Data != "", "data", "must name a folder")
+	note.unless(c.NATS.URL != "", "nats.url", "must not be empty")
+	note.unless(c.NATS.Replicas >= 1 && c.NATS.Replicas <= 5, "nats.replicas", "must be from 1 to 5")
+	names, limits := fieldsOf(reflect.ValueOf(c.Limits))
+	defaults := reflect.ValueOf(Default().Limits)
+	for i, v := range limits {
+		// Zero is a fair value only for a limit that is zero by default.
+		negative := v.CanInt() && v.Int() < 0 || v.CanFloat() && v.Float() < 0
+		note.unless(!negative && (!v.IsZero() || defaults.Field(i).IsZero()), "limits."+names[i], "must be more than 0")
+	}
+	note.url("model.base_url", c.Model.BaseURL)
+	note.unless(c.Model.BaseURL == "" || c.Model.Name != "", "model.name", "is required with a base_url")
+	note.url("oidc.issuer", c.OIDC.Issuer)
+	note.unless(c.OIDC.Issuer == "" || c.OIDC.Audience != "", "oidc.audience", "is required with an issuer")
+	for i, channel := range c.Channels {
+		note.name(fmt.Sprintf("channels[%d].name", i), channel.Name)
+		if channel.Namespace != "" {
+			note.name(fmt.Sprintf("channels[%d].namespace", i), channel.Namespace)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.MCPServers)) {
+		c.MCPServers[name].check(note, "mcpServers."+name)
+	}
+}
+
+func (s MCPServer) check(note checker, path string) {
+	switch {
+	case (s.Command == "") == (s.URL == ""):
+		note(path, "needs either a command or a url")
+	case s.Command != "":
+		note.unless(len(s.Headers) == 0, path+".headers", "go with a url; a command takes env")
+	default:
+		note.unless(len(s.Args)+len(s.Env) == 0, path, "args and env go with a command; a url takes headers")
+	}
+	note.url(path+".url", s.URL)
+	for i, namespace := range s.Namespaces {
+		note.name(fmt.Sprintf("%s.namespaces[%d]", path, i), namespace)
+	}
+	_, err := limit.Seconds("", s.TimeoutSecs)
+	note.fault(path+".timeout_secs", err)
+}
+
+func (note checker) unless(ok bool, path, problem string) {
+	if !ok {
+		note(path, "%s", problem)
+	}
+}
+
+func (note checker) url(path, text string) {
+	u, err := url.Parse(text)
+	ok := text == "" || err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
+	note.unless(ok, path, "must be an http:// or https:// URL")
+}
+
+func (note checker) name(path, name string) { note.fault(path, ids.CheckName("", name)) }
+
+func (note checker) fault(path string, err error) {
+	for _, v := range fault.ViolationsOf(err) {
+		note(path, "%s", v.Problem)
+	}
+}
