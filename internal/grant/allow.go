@@ -17,6 +17,14 @@ func (g *Grant) all(allows func(*remitv1.Scope) bool) bool {
 	return true
 }
 
+// Scopes gives its own scope, and then its ancestors'.
+func (g *Grant) Scopes() (chain []*remitv1.Scope) {
+	for link := range g.Chain() {
+		chain = append(chain, link.Scope)
+	}
+	return chain
+}
+
 // May reports whether it holds an action.
 func (g *Grant) May(action string) bool {
 	return g.all(func(s *remitv1.Scope) bool { return slices.Contains(s.Actions, action) })

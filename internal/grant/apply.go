@@ -48,7 +48,7 @@ func (t *Tree) apply(commit *ledger.Commit, event *ledgerv1.Event) []*Grant {
 		}
 	case *ledgerv1.Event_RunStarted:
 		if parent := t.grants[event.Actor.GetGrantId()]; parent != nil {
-			t.add(&Grant{ID: run, Kind: KindRun, Namespace: commit.Namespace, Entity: parent.Entity, Scope: runScope, Parent: parent, envelopes: map[string]*Grant{}}, nil)
+			t.add(&Grant{ID: run, Kind: KindRun, Namespace: commit.Namespace, Entity: parent.Entity, Scope: runScope, Parent: parent, Flow: body.RunStarted.GetFlow(), envelopes: map[string]*Grant{}}, nil)
 		}
 	case *ledgerv1.Event_EnvelopeIssued:
 		t.issue(commit.Namespace, run, event)

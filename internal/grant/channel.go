@@ -1,6 +1,13 @@
 package grant
 
-import "maps"
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/remit/remit/internal/scope"
+	"github.com/remit/remit/pkg/remitv1"
+)
 
 // An envelope's four channels.
 const (
@@ -18,6 +25,33 @@ func PublishChannel(name string) string { return "publish:" + name }
 
 // SubscribeChannel is the way out of a named channel.
 func SubscribeChannel(name string) string { return "subscribe:" + name }
+
+// Lists reports whether a scope lists a tool's channel, or one direction of a named channel.
+func Lists(s *remitv1.Scope, channel string) bool {
+	switch kind, name, _ := strings.Cut(channel, ":"); channel {
+	case ToolChannel(name):
+		return scope.ListsTool(s.GetTools(), name)
+	case PublishChannel(name), SubscribeChannel(name):
+		return scope.ListsChannel(s.GetChannels(), name, kind == "publish")
+	}
+	return false
+}
+
+// Holds reports whether every scope in its chain lists a channel.
+func (g *Grant) Holds(channel string) bool {
+	return g.all(func(s *remitv1.Scope) bool { return Lists(s, channel) })
+}
+
+// Closed gives the channels whose RDIDs were revoked from this grant or an ancestor.
+func (g *Grant) Closed() (channels []string) {
+	g.tree.mu.RLock()
+	defer g.tree.mu.RUnlock()
+	for link := range g.Chain() {
+		channels = slices.AppendSeq(channels, maps.Keys(link.closed))
+	}
+	slices.Sort(channels)
+	return slices.Compact(channels)
+}
 
 // Open reports whether no RDID for these channels has been revoked, from this grant or an ancestor.
 func (g *Grant) Open(channels ...string) bool {

@@ -10,8 +10,10 @@
 package grant
 
 import (
+	"cmp"
 	"iter"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -54,6 +56,8 @@ type Grant struct {
 	Parent *Grant
 	// Expires is the earliest expiry of all it depends on, or zero.
 	Expires time.Time
+	// Flow is set for a run.
+	Flow string
 	// Envelope is set for an envelope.
 	Envelope *Envelope
 
@@ -87,8 +91,8 @@ func (g *Grant) Chain() iter.Seq[*Grant] {
 	}
 }
 
-// supports gives every grant that must be live for g to be.
-func (g *Grant) supports() iter.Seq[*Grant] {
+// Supports gives every grant that must be live for g to be.
+func (g *Grant) Supports() iter.Seq[*Grant] {
 	return func(yield func(*Grant) bool) {
 		for link := range g.Chain() {
 			if !yield(link) {
@@ -111,7 +115,7 @@ func (g *Grant) Live(now time.Time) bool {
 	if g == nil || !g.Expires.IsZero() && !now.Before(g.Expires) {
 		return false
 	}
-	for support := range g.supports() {
+	for support := range g.Supports() {
 		if support.dead.Load() {
 			return false
 		}
@@ -121,7 +125,7 @@ func (g *Grant) Live(now time.Time) bool {
 
 // Under reports whether revoking the grant with this id would end g.
 func (g *Grant) Under(id string) bool {
-	for support := range g.supports() {
+	for support := range g.Supports() {
 		if support.ID == id {
 			return true
 		}
@@ -156,8 +160,14 @@ func (g *Grant) Enter(requested string) (string, error) {
 	if requested == "" {
 		return g.Namespace, nil
 	}
-	if !g.Sees(requested) {
+	if !g.Sees(strings.ToLower(requested)) {
 		return "", fault.ErrNotFound
 	}
-	return requested, ids.CheckName("namespace", requested)
+	return ParseNamespace(requested)
+}
+
+// ParseNamespace gives the namespace that a name stands for, in any letter case.
+func ParseNamespace(name string) (string, error) {
+	name = cmp.Or(name, DefaultNamespace)
+	return strings.ToLower(name), ids.CheckName("namespace", name)
 }

@@ -21,7 +21,7 @@ func (g *Grant) Watch(holds func() bool, lost func()) (stop func()) {
 		}
 	}}
 	g.tree.mu.Lock()
-	for support := range g.supports() {
+	for support := range g.Supports() {
 		if support.watchers == nil {
 			support.watchers = map[*watcher]struct{}{}
 		}
@@ -40,7 +40,7 @@ func (g *Grant) Watch(holds func() bool, lost func()) (stop func()) {
 		}
 		g.tree.mu.Lock()
 		defer g.tree.mu.Unlock()
-		for support := range g.supports() {
+		for support := range g.Supports() {
 			delete(support.watchers, w)
 		}
 	}

@@ -1,0 +1,86 @@
+// Package authority decides who a token is, and where its requests may go. It
+// alone holds the token key, and writes entities, tokens, revocations and channels.
+package authority
+
+import (
+	"context"
+	"time"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/keyring"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/service"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+type server struct {
+	*service.Deps
+	keys *keyring.Source
+}
+
+// Run serves one replica until ctx ends.
+func Run(ctx context.Context, deps *service.Deps) error {
+	keys, err := keyring.Open(deps.Config.Data, deps.Log)
+	if err != nil {
+		return err
+	}
+	s := &server{Deps: deps, keys: keys}
+	if err := deps.Follow(ctx); err != nil {
+		return err
+	}
+	if err := s.start(ctx); err != nil {
+		return err
+	}
+
+	mesh.Handle(deps.Server, mesh.Quick, s.checkAndResolve)
+	mesh.Handle(deps.Server, mesh.Quick, s.mintDCT)
+	mesh.Handle(deps.Server, mesh.Quick, s.issueRDIDs)
+	service.Handle(deps, remitv1.AuthorityService_CreateEntity_FullMethodName, mesh.Quick, s.createEntity)
+	service.Handle(deps, remitv1.AuthorityService_ListEntities_FullMethodName, mesh.Quick, s.listEntities)
+	service.Handle(deps, remitv1.AuthorityService_DeleteEntity_FullMethodName, mesh.Quick, s.deleteEntity)
+	service.Handle(deps, remitv1.AuthorityService_RotateEntity_FullMethodName, mesh.Quick, s.rotateEntity)
+	service.Handle(deps, remitv1.AuthorityService_DeriveToken_FullMethodName, mesh.Quick, s.deriveToken)
+	service.Handle(deps, remitv1.AuthorityService_WhoAmI_FullMethodName, mesh.Quick, s.whoAmI)
+	service.Handle(deps, remitv1.AuthorityService_ListGrants_FullMethodName, mesh.Quick, s.listGrants)
+	service.Handle(deps, remitv1.AuthorityService_Revoke_FullMethodName, mesh.Quick, s.revoke)
+	service.Handle(deps, remitv1.ChannelService_CreateChannel_FullMethodName, mesh.Quick, s.createChannel)
+	service.Handle(deps, remitv1.ChannelService_ListChannels_FullMethodName, mesh.Quick, s.listChannels)
+	return deps.Serve(ctx)
+}
+
+// decision gives the events of one write. It runs again if another replica wrote first.
+type decision func(now time.Time) ([]*ledgerv1.Event, error)
+
+// write commits a caller's decision, unless its token stopped resolving while the write waited its turn.
+func (s *server) write(ctx context.Context, caller *grant.Grant, namespace string, decide decision) error {
+	generation := caller.Generation()
+	return s.commit(ctx, caller.Actor(), namespace, func(now time.Time) ([]*ledgerv1.Event, error) {
+		if !caller.Live(now) || caller.Generation() != generation {
+			return nil, fault.ErrUnauthenticated
+		}
+		return decide(now)
+	})
+}
+
+// commit returns once the events are durable and in this replica's views.
+func (s *server) commit(ctx context.Context, actor *ledgerv1.Actor, namespace string, decide decision) error {
+	_, err := s.Ledger.Write(ctx, namespace, ledger.AuthorityTopic, func() (ledger.Entry, error) {
+		events, err := decide(time.Now())
+		for _, event := range events {
+			event.Actor = actor
+		}
+		return ledger.Entry{Events: events}, err
+	})
+	return err
+}
+
+// home is the namespace whose chain orders all that authority writes about a grant.
+func home(g *grant.Grant) string {
+	if g.Spans() {
+		return ledger.Root
+	}
+	return g.Namespace
+}

@@ -1,0 +1,104 @@
+// Package policy says what one grant may do to the tree: what it may hand on,
+// and whose grants it may list, rotate and revoke.
+//
+// A derived token stays under its parent, which bounds it for ever. An entity
+// hangs under its namespace, so whatever bounds its admin must be copied into it.
+package policy
+
+import (
+	"slices"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/limit"
+	"github.com/remit/remit/internal/scope"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+// Derive gives the scope to store for a token under parent.
+func Derive(parent *grant.Grant, written *remitv1.Scope) (*remitv1.Scope, error) {
+	if parent.Envelope != nil {
+		return nil, fault.ErrNotFound
+	}
+	chain := parent.Scopes()
+	if len(chain) > limit.Depth {
+		return nil, fault.TooLarge("a chain of derived tokens may be at most %d deep", limit.Depth)
+	}
+	s, err := scope.Parse(written)
+	if err != nil {
+		return nil, err
+	}
+	if err := scope.Held(s, chain); err != nil {
+		return nil, err
+	}
+	// A token whose effective scope is too large to show is refused now, and not when it asks.
+	if _, err := scope.Intersect(slices.Insert(chain, 0, s)); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Register gives the scope to store for an entity that admin registers.
+func Register(admin *grant.Grant, written *remitv1.Scope) (*remitv1.Scope, error) {
+	s, err := scope.Parse(written)
+	if err != nil {
+		return nil, err
+	}
+	return scope.Detach(s, admin.Scopes())
+}
+
+// CheckOpen refuses an entity's scope if it would give back a channel that was revoked from the admin.
+func CheckOpen(admin *grant.Grant, s *remitv1.Scope) error {
+	for _, channel := range admin.Closed() {
+		if grant.Lists(s, channel) {
+			return fault.Invalid("scope", "includes %q, whose RDID was revoked from this token", channel)
+		}
+	}
+	return nil
+}
+
+// MayRotate reports whether caller may be given an entity's token: its own, or
+// that of an entity it could have registered.
+func MayRotate(caller, entity *grant.Grant) bool {
+	if caller == entity {
+		return true
+	}
+	outlives := !caller.Expires.IsZero() && (entity.Expires.IsZero() || entity.Expires.After(caller.Expires))
+	return administers(caller, entity) && !entity.Spans() && !outlives &&
+		scope.Within(entity.Scope, caller.Scopes()) && CheckOpen(caller, entity.Scope) == nil
+}
+
+// MayList reports whether caller may know of a grant.
+func MayList(caller, g *grant.Grant) bool { return g.Under(caller.ID) || administers(caller, g) }
+
+// MayRevoke reports whether caller may revoke a grant or its RDIDs. Taking
+// authority away gains an admin nothing, so only names count, and not conditions or expiry.
+func MayRevoke(caller, target *grant.Grant) bool {
+	if target.Under(caller.ID) {
+		return true
+	}
+	if !administers(caller, target) {
+		return false
+	}
+	for support := range target.Supports() {
+		if covers(caller, support) {
+			return true
+		}
+	}
+	return false
+}
+
+func administers(caller, g *grant.Grant) bool {
+	return caller.Sees(g.Namespace) && caller.May(scope.Admin)
+}
+
+func covers(admin, g *grant.Grant) bool {
+	switch g.Kind {
+	case grant.KindEnvelope:
+		return false // reached through its run or its winner
+	case grant.KindRun:
+		return admin.Reaches(scope.Admin, grant.Run{ID: g.ID, Namespace: g.Namespace, Flow: g.Flow})
+	default:
+		return scope.Held(g.Scope, admin.Scopes()) == nil
+	}
+}

@@ -1,0 +1,65 @@
+package authority
+
+import (
+	"context"
+	"time"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/keyring"
+	"github.com/remit/remit/internal/secret"
+	"github.com/remit/remit/services/authority/internal/route"
+)
+
+func (s *server) checkAndResolve(ctx context.Context, request *meshv1.APIToken) (*meshv1.Resolution, error) {
+	holder, caller, err := s.checkToken(ctx, request.Bearer)
+	if err != nil {
+		return nil, err
+	}
+	// Read last, so that it covers all that the answer was drawn from.
+	caller.Sequence = s.Ledger.Sequence()
+	return &meshv1.Resolution{Subject: string(route.For(request.Method, holder)), Caller: caller, EntityId: holder.Entity.GetId()}, nil
+}
+
+func (s *server) checkToken(ctx context.Context, bearer string) (*grant.Grant, *meshv1.Caller, error) {
+	claims, signed := s.keys.Ring().Verify(bearer)
+	if !signed { // before the barrier, so that a stranger cannot make the ledger work
+		return nil, nil, fault.ErrUnauthenticated
+	}
+	if _, err := s.Ledger.Sync(ctx); err != nil {
+		return nil, nil, err
+	}
+	holder := s.resolve(claims)
+	if holder == nil {
+		return nil, nil, fault.ErrUnauthenticated
+	}
+	return holder, &meshv1.Caller{GrantId: holder.ID, Generation: claims.Generation}, nil
+}
+
+// resolve gives the live grant that verified claims prove, or nil.
+func (s *server) resolve(claims keyring.Claims) *grant.Grant {
+	g := s.Grants.Resolve(claims.GrantID, time.Now())
+	if g == nil || claims.Epoch != s.Ledger.Epoch() || claims.Generation != g.Generation() {
+		return nil
+	}
+	return g
+}
+
+func (s *server) sign(grantID string, generation uint32) secret.Text {
+	return s.keys.Ring().Sign(keyring.Claims{GrantID: grantID, Epoch: s.Ledger.Epoch(), Generation: generation})
+}
+
+func (s *server) mintDCT(ctx context.Context, request *meshv1.MintDctRequest) (*meshv1.MintDctResponse, error) {
+	if err := s.Ledger.Await(ctx, request.Sequence); err != nil {
+		return nil, err
+	}
+	g := s.Grants.Resolve(request.EnvelopeId, time.Now())
+	if g == nil || g.Envelope == nil {
+		return nil, fault.ErrNotFound
+	}
+	if winner := g.Envelope.Winner; request.GrantId != g.ID && (winner == nil || request.GrantId != winner.ID) {
+		return nil, fault.ErrNotFound
+	}
+	return &meshv1.MintDctResponse{Token: s.sign(g.ID, g.Generation()).Reveal()}, nil
+}

@@ -1,0 +1,75 @@
+package authority
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/limit"
+	"github.com/remit/remit/internal/scope"
+	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/services/authority/internal/policy"
+)
+
+func (s *server) deriveToken(ctx context.Context, caller *grant.Grant, request *remitv1.DeriveTokenRequest) (*remitv1.Credential, error) {
+	namespace, namespaceErr := caller.Enter(request.Namespace)
+	granted, scopeErr := policy.Derive(caller, request.Scope)
+	expires, expiryErr := expiry(request.ExpireSecs, caller.Expires)
+	if err := cmp.Or(namespaceErr, scopeErr, expiryErr); err != nil {
+		return nil, err
+	}
+	derived := &ledgerv1.TokenDerived{GrantId: ids.New("grt"), ParentId: caller.ID, Scope: granted, ExpiresAt: expires}
+	err := s.write(ctx, caller, namespace, func(time.Time) ([]*ledgerv1.Event, error) {
+		return []*ledgerv1.Event{tokenDerived(derived)}, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &remitv1.Credential{Name: caller.Entity.Name, GrantId: derived.GrantId, Token: s.sign(derived.GrantId, 0).Reveal(), ExpiresAt: expires}, nil
+}
+
+func (s *server) whoAmI(_ context.Context, caller *grant.Grant, _ *remitv1.WhoAmIRequest) (*remitv1.Identity, error) {
+	effective, err := scope.Intersect(caller.Scopes())
+	if err != nil {
+		return nil, err
+	}
+	identity := &remitv1.Identity{
+		Name: caller.Entity.Name, Kind: caller.Entity.Kind, Groups: caller.Entity.Groups,
+		Namespace: caller.Namespace, GrantId: caller.ID, Scope: effective, ExpiresAt: timestamp(caller.Expires),
+	}
+	if caller.Envelope != nil {
+		identity.TaskId = caller.Envelope.TaskID
+	}
+	return identity, nil
+}
+
+// expiry gives the end of a new grant: after secs if they are set, and no later than any ceiling that is.
+func expiry(secs float64, ceilings ...time.Time) (*timestamppb.Timestamp, error) {
+	life, err := limit.Seconds("expire_secs", secs)
+	if err != nil {
+		return nil, err
+	}
+	var end time.Time
+	if secs > 0 {
+		end = time.Now().Add(life)
+	}
+	for _, ceiling := range ceilings {
+		if end.IsZero() || !ceiling.IsZero() && ceiling.Before(end) {
+			end = ceiling
+		}
+	}
+	return timestamp(end), nil
+}
+
+// timestamp gives nil for the zero time, which means never.
+func timestamp(t time.Time) *timestamppb.Timestamp {
+	if t.IsZero() {
+		return nil
+	}
+	return timestamppb.New(t)
+}
