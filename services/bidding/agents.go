@@ -1,0 +1,46 @@
+package bidding
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/page"
+	"github.com/remit/remit/internal/scope"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+func (s *server) listAgents(_ context.Context, caller *grant.Grant, request *remitv1.ListAgentsRequest) (*remitv1.ListAgentsResponse, error) {
+	if caller.Envelope != nil { // a DCT reaches its own task and nothing else
+		return nil, fault.ErrNotFound
+	}
+	namespace, err := caller.Enter(request.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	seesAll := caller.May(scope.Admin) || caller.May(scope.Observe)
+	agents := slices.DeleteFunc(s.Grants.Entities(namespace, time.Now()), func(g *grant.Grant) bool {
+		isAgent := g.Entity.GetKind() == grant.Agent || g.May(scope.Bid) && !g.Spans()
+		return !isAgent || !seesAll && g.Entity.GetId() != caller.Entity.GetId()
+	})
+	agents, next, err := page.Cut(request, agents, func(g *grant.Grant) string { return g.Entity.GetName() })
+	if err != nil {
+		return nil, err
+	}
+
+	reply := &remitv1.ListAgentsResponse{NextPageToken: next}
+	s.update(func(time.Time) {
+		connected := s.pool.Connected()
+		for _, g := range agents {
+			id := g.Entity.GetId()
+			record := s.book.Of(id)
+			reply.Agents = append(reply.Agents, &remitv1.Agent{
+				Name: g.Entity.GetName(), Capabilities: g.Scope.GetCapabilities(), Connected: connected[id], Load: uint32(s.pool.Load(id)),
+				Reputation: record.Score(), Passed: record.Passed, Failed: record.Failed, Silences: record.Silences,
+			})
+		}
+	})
+	return reply, nil
+}

@@ -1,0 +1,85 @@
+package bidding
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/limit"
+	"github.com/remit/remit/services/bidding/internal/pool"
+)
+
+const (
+	// unreadClosings is how many closed events a feed may be behind by.
+	unreadClosings = 2 * limit.Items
+	// sweepFrom is the length below which a backlog is not worth sweeping.
+	sweepFrom = 1024
+)
+
+var errBehind = fault.Unavailable("the feed was read too slowly; connect again")
+
+// backlog holds a feed's notices, so that a slow reader never holds up the
+// ledger's follower. It sheds what has closed unread, so its length is bounded
+// by what is open, and by unreadClosings.
+type backlog struct {
+	overflow func()
+	pushed   chan struct{}
+
+	mu       sync.Mutex
+	notices  []pool.Notice
+	closings int
+	sweepAt  int
+}
+
+func newBacklog(overflow func()) *backlog {
+	return &backlog{overflow: overflow, pushed: make(chan struct{}, 1), sweepAt: sweepFrom}
+}
+
+func (b *backlog) push(notice pool.Notice) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if notice.Event.GetClosed() != nil {
+		if b.closings == unreadClosings {
+			b.overflow()
+			return
+		}
+		b.closings++
+	}
+	if len(b.notices) >= b.sweepAt {
+		b.notices = slices.DeleteFunc(b.notices, pool.Notice.Stale)
+		b.sweepAt = 2*len(b.notices) + sweepFrom
+	}
+	b.notices = append(b.notices, notice)
+	signal(b.pushed)
+}
+
+// pop waits for the next notice that is not stale.
+func (b *backlog) pop(ctx context.Context) (pool.Notice, error) {
+	for {
+		if notice, ok := b.take(); ok {
+			return notice, nil
+		}
+		select {
+		case <-b.pushed:
+		case <-ctx.Done():
+			return pool.Notice{}, context.Cause(ctx)
+		}
+	}
+}
+
+func (b *backlog) take() (pool.Notice, bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for len(b.notices) > 0 {
+		notice := b.notices[0]
+		b.notices[0], b.notices = pool.Notice{}, b.notices[1:]
+		if notice.Event.GetClosed() != nil {
+			b.closings--
+		}
+		if !notice.Stale() {
+			return notice, true
+		}
+	}
+	return pool.Notice{}, false
+}

@@ -1,0 +1,95 @@
+// Package bidding finds an agent for each posted task. It keeps the pool of open
+// postings and agents' reputation as views, serves agents' feeds, and proposes
+// winners to execution. It writes nothing to the ledger.
+package bidding
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/service"
+	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/services/bidding/internal/pool"
+	"github.com/remit/remit/services/bidding/internal/reputation"
+)
+
+// tickEvery is how late a window may close.
+const tickEvery = 50 * time.Millisecond
+
+type server struct {
+	*service.Deps
+	replica string
+	// announcing keeps this replica's broadcasts in the order of what they describe.
+	announcing sync.Mutex
+
+	mu   sync.Mutex
+	pool *pool.Pool
+	book *reputation.Book
+	// orders wait for dispatch, which ordered wakes.
+	orders  []*pool.Order
+	ordered chan struct{}
+}
+
+// Run serves one replica until ctx ends.
+func Run(ctx context.Context, deps *service.Deps) error {
+	book := reputation.NewBook()
+	s := &server{Deps: deps, replica: ids.New("rep"), pool: pool.New(deps.Grants, book), book: book, ordered: make(chan struct{}, 1)}
+	if err := deps.Follow(ctx, s.apply); err != nil {
+		return err
+	}
+	stop, err := mesh.Listen(deps.Mesh, func(heard *meshv1.Presence) { s.hear(ctx, heard) })
+	if err != nil {
+		return err
+	}
+	defer stop()
+	s.broadcast(&meshv1.Presence{Hello: true})
+	s.update(s.pool.Start)
+
+	service.Stream(deps, remitv1.AgentService_StreamFeed_FullMethodName, s.streamFeed)
+	service.Handle(deps, remitv1.AgentService_PlaceBid_FullMethodName, mesh.Quick, s.placeBid)
+	service.Handle(deps, remitv1.AgentService_ListAgents_FullMethodName, mesh.Quick, s.listAgents)
+	mesh.Handle(deps.Server, mesh.Quick, s.propose)
+	return deps.Serve(ctx, s.dispatch, every(tickEvery, func() { s.update(s.pool.Tick) }), every(announceEvery, s.announceAll))
+}
+
+func (s *server) apply(commit *ledger.Commit) {
+	s.update(func(now time.Time) {
+		s.book.Apply(commit)
+		s.pool.Apply(commit, now)
+	})
+}
+
+// update is the only way to the pool and the book. It hands on any orders that result.
+func (s *server) update(change func(now time.Time)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(time.Now())
+	if orders := s.pool.Orders(); len(orders) > 0 {
+		s.orders = append(s.orders, orders...)
+		signal(s.ordered)
+	}
+}
+
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+func every(interval time.Duration, do func()) func(context.Context) error {
+	return func(ctx context.Context) error {
+		for ticks := time.Tick(interval); ; do() {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-ticks:
+			}
+		}
+	}
+}

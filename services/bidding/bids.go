@@ -1,0 +1,80 @@
+package bidding
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/limit"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/scope"
+	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/services/bidding/internal/pool"
+)
+
+func (s *server) placeBid(ctx context.Context, caller *grant.Grant, request *remitv1.PlaceBidRequest) (*remitv1.PlaceBidResponse, error) {
+	if !caller.May(scope.Bid) {
+		return nil, fault.ErrNotFound
+	}
+	bid := &remitv1.Bid{Cost: request.Cost, DurationSecs: request.DurationSecs, Confidence: request.Confidence}
+	if err := checkBid(bid); err != nil {
+		return nil, err
+	}
+	reply := &remitv1.PlaceBidResponse{TaskId: request.Id, Attempt: request.Attempt, Won: true}
+	ask := func() (call proto.Message, err error) {
+		s.update(func(now time.Time) {
+			call, reply.Attempt, err = s.pool.Bid(caller, request.Id, reply.Attempt, bid, now)
+		})
+		return call, err
+	}
+	call, err := ask()
+	if err != nil {
+		return nil, err
+	}
+	if call == nil {
+		return reply, nil
+	}
+	_, reply.Won = call.(*meshv1.Award)
+	_, err = mesh.Call[meshv1.Committed](ctx, s.Mesh, call)
+	if err == nil {
+		return reply, nil
+	}
+	// An agent that is assigned a task by name can lose the race to its own assignment.
+	if award, ok := call.(*meshv1.Award); ok && award.Cause == pool.CauseAssigned && fault.Code(err) == codes.Aborted {
+		if _, err := s.Ledger.Sync(ctx); err != nil {
+			return nil, err
+		}
+		if call, late := ask(); call == nil && late == nil {
+			return reply, nil
+		}
+	}
+	return nil, err
+}
+
+func (s *server) propose(_ context.Context, request *meshv1.ProposeRequest) (*meshv1.ProposeResponse, error) {
+	reply := &meshv1.ProposeResponse{}
+	s.update(func(now time.Time) { reply.Awards = s.pool.Propose(request, now) })
+	return reply, nil
+}
+
+// checkBid refuses terms that cannot be weighed. Each comparison is false for NaN.
+func checkBid(bid *remitv1.Bid) error {
+	_, err := limit.Seconds("duration_secs", bid.GetDurationSecs())
+	wrong := fault.ViolationsOf(err)
+	if cost := bid.GetCost(); !(cost >= 0 && cost <= math.MaxFloat64) {
+		wrong = append(wrong, fault.Violation{Field: "cost", Problem: "must be a finite number, 0 or more"})
+	}
+	if confidence := bid.GetConfidence(); !(confidence >= 0 && confidence <= 1) {
+		wrong = append(wrong, fault.Violation{Field: "confidence", Problem: "must be from 0 to 1"})
+	}
+	if wrong != nil {
+		return fault.Violations(wrong...)
+	}
+	return nil
+}

@@ -1,0 +1,123 @@
+package bidding
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/limit"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/scope"
+	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/services/bidding/internal/pool"
+)
+
+// openAhead bounds the envelopes that one feed fetches, or holds in memory, ahead of its reader.
+const openAhead = 16
+
+func (s *server) streamFeed(ctx context.Context, caller *grant.Grant, request *remitv1.StreamFeedRequest, out *mesh.Outbox) error {
+	if !caller.May(scope.Bid) && (request.StandingBid > 0 || !caller.May(scope.Verify)) {
+		return fault.ErrNotFound
+	}
+	if request.StandingBid > limit.Items {
+		return fault.Invalid("standing_bid", "must be at most %d", limit.Items)
+	}
+	bid := &remitv1.Bid{Cost: request.Cost, DurationSecs: request.DurationSecs, Confidence: request.Confidence}
+	if err := checkBid(bid); err != nil {
+		return err
+	}
+
+	waiting := newBacklog(func() { out.Cancel(errBehind) })
+	feed := &pool.Feed{Grant: caller, Limit: int(request.StandingBid), Bid: bid, Push: waiting.push}
+	s.update(func(now time.Time) { s.pool.Connect(feed, now) })
+	s.announce(caller.ID)
+	defer func() {
+		s.update(func(now time.Time) { s.pool.Disconnect(feed, now) })
+		s.announce(caller.ID)
+	}()
+	out.Open()
+	return s.deliver(ctx, caller, waiting, out)
+}
+
+// deliver sends a backlog in order, while the envelopes further down it are being opened.
+func (s *server) deliver(ctx context.Context, caller *grant.Grant, waiting *backlog, out *mesh.Outbox) error {
+	group, ctx := errgroup.WithContext(ctx)
+	ahead := make(chan chan *remitv1.FeedEvent, openAhead)
+	group.Go(func() error {
+		defer close(ahead)
+		for {
+			notice, err := waiting.pop(ctx)
+			if err != nil {
+				return err
+			}
+			ready := make(chan *remitv1.FeedEvent, 1)
+			select {
+			case ahead <- ready:
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+			if notice.Envelope == nil {
+				ready <- notice.Event
+				continue
+			}
+			group.Go(func() error {
+				ready <- s.open(ctx, caller, notice)
+				return nil
+			})
+		}
+	})
+	group.Go(func() error {
+		for ready := range ahead {
+			if event := <-ready; event != nil {
+				if err := out.Send(event); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+// open gives an envelope's event, or nil if it has closed. Only the grant that won it gets the token.
+func (s *server) open(ctx context.Context, caller *grant.Grant, notice pool.Notice) (event *remitv1.FeedEvent) {
+	e, minted := notice.Envelope, &meshv1.MintDctResponse{}
+	group, both := errgroup.WithContext(ctx)
+	fetch := func(call func() error) {
+		group.Go(func() error {
+			return persist(both, func() error {
+				if notice.Stale() {
+					return fault.ErrNotFound
+				}
+				return call()
+			})
+		})
+	}
+	fetch(func() (err error) {
+		event, err = mesh.Call[remitv1.FeedEvent](both, s.Mesh, &meshv1.OpenEnvelopeRequest{TaskId: e.TaskID, EnvelopeId: e.ID, Sequence: e.Sequence})
+		return err
+	})
+	if e.Winner == caller.ID {
+		fetch(func() (err error) {
+			minted, err = mesh.Call[meshv1.MintDctResponse](both, s.Mesh, &meshv1.MintDctRequest{EnvelopeId: e.ID, GrantId: caller.ID, Sequence: e.Sequence})
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		// Ending the feed would only bring the agent back to the same envelope.
+		if !overtaken(err) && ctx.Err() == nil {
+			s.Log.WarnContext(ctx, "an envelope could not be opened", "envelope", e.ID, "error", err)
+		}
+		return nil
+	}
+	if assignment := event.GetAssignment(); assignment != nil {
+		assignment.Token = minted.Token
+	} else if review := event.GetVerification(); review != nil {
+		review.Token = minted.Token
+	}
+	return event
+}

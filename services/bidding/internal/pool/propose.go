@@ -1,0 +1,82 @@
+package pool
+
+import (
+	"time"
+
+	"github.com/remit/remit/internal/gen/meshv1"
+)
+
+// reservation holds a place for a proposal until its commit is seen.
+type reservation struct {
+	agent *agent
+	until time.Time
+}
+
+// Propose matches postings that are not yet committed, where no wait could change the outcome.
+func (p *Pool) Propose(request *meshv1.ProposeRequest, now time.Time) (awards []*meshv1.Award) {
+	// A repeat gives its places back first. Each goes to the same agent if it
+	// can, since the earlier answer may still be the one that is committed.
+	before := map[attempt]*agent{}
+	for _, opening := range request.Openings {
+		key := attempt{opening.TaskId, opening.Attempt}
+		if r, ok := p.reserved[key]; ok {
+			before[key] = r.agent
+			p.unreserve(key)
+		}
+	}
+	leaving := p.leaving(request.Retiring, now)
+	for _, opening := range request.Openings {
+		if opening.Posting == nil || opening.Posting.Hosted {
+			continue
+		}
+		o := &posting{attempt: attempt{opening.TaskId, opening.Attempt}, class: p.classOf(request.Namespace, opening.Posting), posted: opening.Posting, since: now}
+		offers := o.standingOffers(nil, now, func(a *agent) int {
+			load := len(a.claims) - leaving[a]
+			if a == before[o.attempt] && a.takes(o.class, load) {
+				return -1
+			}
+			return load
+		})
+		if len(offers) == 0 || o.weighs() && !o.heardFromAll(offers, now) {
+			continue
+		}
+		if winner, award := p.choose(o, offers); !o.holdsBack(winner.grant, now) {
+			winner.agent.claims[o.attempt]++
+			winner.agent.turn = p.next()
+			p.unreserve(o.attempt) // the request may name it twice
+			p.reserved[o.attempt] = reservation{winner.agent, now.Add(reserveFor)}
+			awards = append(awards, award)
+		}
+	}
+	p.refill(now)
+	return awards
+}
+
+// leaving counts the places that each agent gets back from envelopes about to be
+// retired. They are not offered to new postings ahead of one that has waited too long.
+func (p *Pool) leaving(envelopeIDs []string, now time.Time) map[*agent]int {
+	places, counted := map[*agent]int{}, map[*Envelope]bool{}
+	for _, id := range envelopeIDs {
+		if e := p.live[id]; e != nil && !e.review && !counted[e] && !p.agents[e.Winner].keepsWaiting(now) {
+			counted[e] = true
+			places[p.agents[e.Winner]]++
+		}
+	}
+	return places
+}
+
+func (a *agent) keepsWaiting(now time.Time) bool {
+	for c := range a.classes {
+		if oldest := c.waiting.Front(); oldest != nil && now.Sub(oldest.Value.(*posting).since) > patience {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Pool) unreserve(key attempt) {
+	if r, ok := p.reserved[key]; ok {
+		delete(p.reserved, key)
+		p.release(r.agent, key)
+	}
+}

@@ -1,0 +1,65 @@
+package pool
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/scope"
+)
+
+// Terms say who may bid on a posting. They never change.
+type Terms struct {
+	Namespace    string
+	Capabilities []string
+	// Names, if there are any, are the only agents that may.
+	Names []string
+}
+
+// Admits reports whether a grant may see the posting, and bid on it.
+func (t *Terms) Admits(g *grant.Grant) bool {
+	return t.invites(g) && !slices.ContainsFunc(t.Capabilities, func(name string) bool { return !g.HoldsCapability(name) })
+}
+
+func (t *Terms) invites(g *grant.Grant) bool {
+	return g.Sees(t.Namespace) && (len(t.Names) == 0 || slices.Contains(t.Names, g.Entity.GetName())) && g.May(scope.Bid)
+}
+
+// direct reports whether there is only one agent to choose, so that it need not bid.
+func (t *Terms) direct() bool { return len(t.Names) == 1 }
+
+func (t *Terms) key() string {
+	return t.Namespace + "\x01" + strings.Join(t.Capabilities, "\x00") + "\x01" + strings.Join(t.Names, "\x00")
+}
+
+// Explain says why nobody took a posting, given the entities of its namespace.
+func (t *Terms) Explain(entities []*grant.Grant) string {
+	// The operator holds everything, and is nobody's idea of an agent.
+	invited := slices.DeleteFunc(slices.Clone(entities), func(g *grant.Grant) bool { return g.Spans() || !t.invites(g) })
+	nobody := "no registered agent"
+	if len(t.Names) > 0 {
+		nobody += " named " + quoted(t.Names, " or ")
+	}
+	missing := slices.DeleteFunc(slices.Clone(t.Capabilities), func(name string) bool {
+		return slices.ContainsFunc(invited, func(g *grant.Grant) bool { return g.HoldsCapability(name) })
+	})
+	switch {
+	case len(missing) > 0:
+		return fmt.Sprintf("%s holds the capability %s", nobody, quoted(missing, " or "))
+	case len(invited) == 0:
+		return nobody + " may bid"
+	case !slices.ContainsFunc(invited, t.Admits):
+		return fmt.Sprintf("%s holds the capabilities %s together", nobody, quoted(t.Capabilities, " and "))
+	default:
+		return "eligible agents are registered, but none bid before the window closed"
+	}
+}
+
+func quoted(names []string, between string) string {
+	all := make([]string, len(names))
+	for i, name := range names {
+		all[i] = fmt.Sprintf("%q", name)
+	}
+	return strings.Join(all, between)
+}

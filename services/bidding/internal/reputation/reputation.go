@@ -1,0 +1,86 @@
+// Package reputation is a view of how each entity's attempts have ended.
+package reputation
+
+import (
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/ledger"
+)
+
+// Record counts an entity's attempts, each at most once.
+type Record struct{ Passed, Failed, Silences uint32 }
+
+// Score is the share that passed, as if one more had passed and one more had
+// not. So a newcomer has 0.5, and no single attempt settles anything.
+func (r Record) Score() float64 {
+	return (float64(r.Passed) + 1) / (float64(r.Passed) + float64(r.Failed) + float64(r.Silences) + 2)
+}
+
+// Book holds every entity's record. It is not safe for concurrent use.
+type Book struct {
+	records map[string]Record
+	// unsettled holds the attempts with no outcome yet, by run and task.
+	unsettled map[string]map[string]attempt
+}
+
+type attempt struct {
+	entity string
+	// opposed is set by a verdict against it, which a quorum may yet outvote.
+	opposed bool
+}
+
+// NewBook makes an empty book.
+func NewBook() *Book {
+	return &Book{records: map[string]Record{}, unsettled: map[string]map[string]attempt{}}
+}
+
+// Of gives the record of the entity with this id.
+func (b *Book) Of(entity string) Record { return b.records[entity] }
+
+// Apply is the book's ledger view.
+func (b *Book) Apply(commit *ledger.Commit) {
+	run, ok := commit.Run()
+	if !ok {
+		return
+	}
+	for _, event := range commit.Events {
+		// A hosted agent's identity ends with its run, so it has no record.
+		if e := event.GetEnvelopeIssued(); e != nil && !e.Hosted && !e.Review {
+			if b.unsettled[run] == nil {
+				b.unsettled[run] = map[string]attempt{}
+			}
+			b.unsettled[run][event.Task] = attempt{entity: event.Actor.GetEntityId()}
+		} else if ledger.EndsRun(event) {
+			delete(b.unsettled, run)
+		} else {
+			b.judge(b.unsettled[run], event)
+		}
+	}
+}
+
+func (b *Book) judge(attempts map[string]attempt, event *ledgerv1.Event) {
+	a, ok := attempts[event.Task]
+	if !ok {
+		return
+	}
+	record := b.records[a.entity]
+	switch {
+	case event.GetVerificationFailed() != nil:
+		attempts[event.Task] = attempt{a.entity, true}
+		return
+	case event.GetTaskCompleted() != nil:
+		record.Passed++
+	case event.GetAttemptFailed() != nil:
+		switch event.Cause { // a revocation, or a judge who never answered, is not the agent's doing
+		case "failed", "timeout", "rejected":
+			record.Failed++
+		case "silence":
+			record.Silences++
+		}
+	case event.GetTaskFailed() != nil && a.opposed:
+		record.Failed++
+	case !ledger.EndsTask(event):
+		return
+	}
+	b.records[a.entity] = record
+	delete(attempts, event.Task)
+}

@@ -1,0 +1,93 @@
+package bidding
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/services/bidding/internal/pool"
+)
+
+// ordersAtOnce bounds the calls to execution for closing windows, and apart from those, for bids and awards.
+const ordersAtOnce = 256
+
+// dispatch carries out the pool's orders.
+func (s *server) dispatch(ctx context.Context) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	matching, closing := make(chan struct{}, ordersAtOnce), make(chan struct{}, ordersAtOnce)
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-s.ordered:
+		}
+		s.mu.Lock()
+		orders := s.orders
+		s.orders = nil
+		s.mu.Unlock()
+		for _, order := range orders {
+			lane := matching
+			if _, ok := order.Request.(*meshv1.CloseWindowRequest); ok {
+				lane = closing
+			}
+			running.Go(func() {
+				lane <- struct{}{}
+				s.carryOut(ctx, order)
+				<-lane
+				s.update(func(now time.Time) { s.pool.Settle(order, now) })
+			})
+		}
+	}
+}
+
+// carryOut returns once the views show what came of an order.
+func (s *server) carryOut(ctx context.Context, order *pool.Order) {
+	if closing, ok := order.Request.(*meshv1.CloseWindowRequest); ok {
+		closing.Reason = "every eligible agent with a standing bid is at its limit"
+		if !closing.Busy {
+			closing.Reason = order.Terms.Explain(s.Grants.Entities(order.Terms.Namespace, time.Now()))
+		}
+	}
+	err := persist(ctx, func() error {
+		if order.Stale() {
+			return nil
+		}
+		committed, err := mesh.Call[meshv1.Committed](ctx, s.Mesh, order.Request)
+		if err == nil {
+			return s.Ledger.Await(ctx, committed.Sequence)
+		}
+		if overtaken(err) { // by another replica, or by an earlier try whose reply was lost
+			_, err = s.Ledger.Sync(ctx)
+		}
+		return err
+	})
+	if err != nil && ctx.Err() == nil {
+		s.Log.WarnContext(ctx, "execution refused an order", "order", order.Request.ProtoReflect().Descriptor().Name(), "error", err)
+	}
+}
+
+// overtaken reports whether a call failed because its task, envelope or grant has moved on.
+func overtaken(err error) bool {
+	code := fault.Code(err)
+	return code == codes.Aborted || code == codes.NotFound || code == codes.Unauthenticated
+}
+
+// persist repeats a call for as long as what it needs is unavailable.
+func persist(ctx context.Context, call func() error) error {
+	for wait := 25 * time.Millisecond; ctx.Err() == nil; wait = min(2*wait, 500*time.Millisecond) {
+		if err := call(); fault.Code(err) != codes.Unavailable {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(wait):
+		}
+	}
+	return context.Cause(ctx)
+}
