@@ -1,0 +1,59 @@
+package edge
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"google.golang.org/grpc"
+)
+
+// drainFor is how long requests under way may take to finish at shutdown.
+const drainFor = 5 * time.Second
+
+// door is one listener's server.
+type door struct {
+	name, address string
+	serve         func(net.Listener) error
+	// drain lets requests finish, and cuts off those left when ctx ends.
+	drain func(ctx context.Context)
+}
+
+func (d door) run(ctx context.Context, listener net.Listener) error {
+	failed := make(chan error, 1)
+	go func() { failed <- d.serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainFor)
+	defer cancel()
+	d.drain(draining)
+	return nil
+}
+
+func (s *server) httpDoor(name, address string, handler http.Handler) door {
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       2 * time.Minute, // net/http lifts it once the body is in, so replies may last
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(s.deps.Log.Handler(), slog.LevelWarn),
+	}
+	return door{name, address, server.Serve, func(ctx context.Context) {
+		if server.Shutdown(ctx) != nil {
+			_ = server.Close()
+		}
+	}}
+}
+
+func grpcDoor(name, address string, server *grpc.Server) door {
+	return door{name, address, server.Serve, func(ctx context.Context) {
+		defer context.AfterFunc(ctx, server.Stop)()
+		server.GracefulStop()
+	}}
+}

@@ -1,0 +1,56 @@
+// Package edge is the gateway's doors: REST with SSE, gRPC, WebSocket and MCP.
+// It has no business rule and no stored state. Every request, whichever door it
+// comes by, takes the one path in package gate.
+package edge
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/remit/remit/internal/service"
+	"github.com/remit/remit/services/edge/internal/gate"
+	"github.com/remit/remit/services/edge/internal/rest"
+	"github.com/remit/remit/services/edge/internal/rpc"
+	"github.com/remit/remit/services/edge/internal/web"
+)
+
+type server struct {
+	deps   *service.Deps
+	gate   *gate.Gate
+	probes singleflight.Group
+}
+
+// Run serves until ctx ends, and then drains.
+func Run(ctx context.Context, deps *service.Deps) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	s := &server{deps: deps, gate: gate.New(ctx, deps.Mesh, deps.Config.Limits, deps.Log)}
+	routes, err := rest.New(s.gate)
+	if err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/", routes)
+	mux.HandleFunc("GET /healthz", s.healthz)
+	mux.HandleFunc("GET /readyz", s.readyz)
+
+	listen := deps.Config.Listen
+	var loops []func(context.Context) error
+	for _, d := range []door{
+		s.httpDoor("http", listen.HTTP, web.Paced(web.Stall, mux)),
+		grpcDoor("grpc", listen.GRPC, rpc.New(s.gate, s.ready)),
+	} {
+		listener, err := net.Listen("tcp", d.address)
+		if err != nil {
+			return fmt.Errorf("listen for %s: %w", d.name, err)
+		}
+		defer listener.Close()
+		deps.Announce(d.name, listener.Addr().String())
+		loops = append(loops, func(ctx context.Context) error { return d.run(ctx, listener) })
+	}
+	return deps.Serve(ctx, loops...)
+}

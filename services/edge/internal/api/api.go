@@ -1,0 +1,147 @@
+// Package api lists the public methods, as the remit.v1 descriptors give them.
+// Every transport is driven by this list.
+package api
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"google.golang.org/genproto/googleapis/api/annotations"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/limit"
+	_ "github.com/remit/remit/pkg/remitv1" // registers the descriptors
+)
+
+// The messages that the edge treats specially.
+const (
+	JSON     protoreflect.FullName = "remit.v1.Json"
+	FlowSpec protoreflect.FullName = "remit.v1.FlowSpec"
+	Run      protoreflect.FullName = "remit.v1.Run"
+)
+
+// Package holds the public API.
+const Package protoreflect.FullName = "remit.v1"
+
+// slackBytes is room for the fields around a payload.
+const slackBytes = 1 << 20
+
+// MostBytes is the size limit of the method that allows the most.
+const MostBytes = limit.PayloadBytes + limit.SpecBytes + slackBytes
+
+// Method is one public method.
+type Method struct {
+	// Name is unique across services, such as RunFlow.
+	Name string
+	Desc protoreflect.MethodDescriptor
+	// Verb and Path are its REST route, if it has one. Body is "*", a field's name, or empty.
+	Verb, Path, Body string
+}
+
+// Methods lists them by service, in the order of their definition.
+func Methods() []*Method { return methods() }
+
+// Lookup finds a method by name, or gives nil.
+func Lookup(name string) *Method { return byName()[name] }
+
+var methods = sync.OnceValue(func() (all []*Method) {
+	protoregistry.GlobalFiles.RangeFilesByPackage(Package, func(file protoreflect.FileDescriptor) bool {
+		for i := range file.Services().Len() {
+			defined := file.Services().Get(i).Methods()
+			for j := range defined.Len() {
+				all = append(all, describe(defined.Get(j)))
+			}
+		}
+		return true
+	})
+	slices.SortStableFunc(all, func(a, b *Method) int { return cmp.Compare(a.Service(), b.Service()) })
+	return all
+})
+
+var byName = sync.OnceValue(func() map[string]*Method {
+	index := map[string]*Method{}
+	for _, m := range methods() {
+		index[m.Name] = m
+	}
+	return index
+})
+
+func describe(desc protoreflect.MethodDescriptor) *Method {
+	rule, _ := proto.GetExtension(desc.Options(), annotations.E_Http).(*annotations.HttpRule)
+	m := &Method{Name: string(desc.Name()), Desc: desc, Body: rule.GetBody()}
+	for verb, path := range map[string]string{
+		http.MethodGet: rule.GetGet(), http.MethodPost: rule.GetPost(), http.MethodPut: rule.GetPut(),
+		http.MethodPatch: rule.GetPatch(), http.MethodDelete: rule.GetDelete(),
+	} {
+		if path != "" {
+			m.Verb, m.Path = verb, path
+		}
+	}
+	return m
+}
+
+// Service gives the full name of its gRPC service.
+func (m *Method) Service() string { return string(m.Desc.Parent().FullName()) }
+
+// Streams reports whether it replies with a stream.
+func (m *Method) Streams() bool { return m.Desc.IsStreamingServer() }
+
+// NewRequest makes an empty request.
+func (m *Method) NewRequest() proto.Message { return newMessage(m.Desc.Input()) }
+
+// NewReply makes an empty reply, or an empty item of its stream.
+func (m *Method) NewReply() proto.Message { return newMessage(m.Desc.Output()) }
+
+func newMessage(desc protoreflect.MessageDescriptor) proto.Message {
+	kind, _ := protoregistry.GlobalTypes.FindMessageByName(desc.FullName()) // registered with its descriptor
+	return kind.New().Interface()
+}
+
+// InQuery reports whether REST takes a request's field from the query string.
+func (m *Method) InQuery(f protoreflect.FieldDescriptor) bool {
+	return m.Body != "*" && m.Body != string(f.Name()) && !m.InPath(f)
+}
+
+// InPath reports whether REST takes a request's field from the path.
+func (m *Method) InPath(f protoreflect.FieldDescriptor) bool {
+	return strings.Contains(m.Path, "{"+string(f.Name())+"}")
+}
+
+// RequestBytes bounds a request as it is sent.
+func (m *Method) RequestBytes() int {
+	switch spec, payload := m.takes(FlowSpec), m.takes(JSON); {
+	case spec && payload:
+		return MostBytes
+	case spec:
+		return limit.SpecBytes
+	default:
+		return limit.PayloadBytes + slackBytes
+	}
+}
+
+// ErrTooLarge refuses a request past RequestBytes.
+func (m *Method) ErrTooLarge() error {
+	if m.RequestBytes() == limit.SpecBytes {
+		return ErrSpecTooLarge
+	}
+	return fault.TooLarge("the request is larger than the limit of %d MiB for a payload", limit.PayloadBytes>>20)
+}
+
+// ErrSpecTooLarge refuses a spec past its limit.
+var ErrSpecTooLarge = fault.TooLarge("the spec is larger than the limit of %d MiB", limit.SpecBytes>>20)
+
+func (m *Method) takes(message protoreflect.FullName) bool {
+	fields := m.Desc.Input().Fields()
+	for i := range fields.Len() {
+		if held := fields.Get(i).Message(); held != nil && held.FullName() == message {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,127 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/remit/remit/internal/codec"
+	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/services/edge/internal/api"
+)
+
+// Pass is an admitted request. It is good for one call of its method.
+type Pass struct {
+	ctx        context.Context
+	gate       *Gate
+	method     *api.Method
+	resolution *meshv1.Resolution
+	place      place
+}
+
+// Sink is a transport's end of a stream.
+type Sink interface {
+	// Accept is called once the service has accepted the stream, before any item.
+	Accept() error
+	// Send passes on an item. If more is set, another follows at once.
+	Send(item proto.Message, more bool) error
+}
+
+// Invoke forwards a unary request.
+func (p *Pass) Invoke(request, reply proto.Message) error {
+	defer p.place.leave() // a slow reader of the reply holds no place
+	if err := check(request); err != nil {
+		return err
+	}
+	ctx := p.ctx
+	if waits(p.method, request) {
+		if err := p.place.move(p.gate.lasting, p.resolution.EntityId); err != nil {
+			return err
+		}
+		var stop func()
+		ctx, stop = p.untilStopping()
+		defer stop()
+	}
+	return p.gate.mesh.Invoke(ctx, mesh.Subject(p.resolution.Subject), p.resolution.Caller, request, reply)
+}
+
+// Stream forwards a streaming request, and its items to the sink.
+func (p *Pass) Stream(request proto.Message, sink Sink) error {
+	if err := check(request); err != nil {
+		return err
+	}
+	if err := p.place.move(p.gate.lasting, p.resolution.EntityId); err != nil {
+		return err
+	}
+	ctx, stop := p.untilStopping()
+	defer stop()
+	stream, err := p.gate.mesh.Open(ctx, mesh.Subject(p.resolution.Subject), p.resolution.Caller, request)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	for lost := sink.Accept(); lost == nil; {
+		item := p.method.NewReply()
+		if err := stream.Recv(item); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		lost = sink.Send(item, stream.Buffered())
+	}
+	return context.Canceled // the reader has gone, or was dropped
+}
+
+func (p *Pass) untilStopping() (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(p.ctx)
+	forget := context.AfterFunc(p.gate.stopping, func() { cancel(ErrStopping) })
+	return ctx, func() { forget(); cancel(nil) }
+}
+
+// waits reports whether a unary call's length is up to someone outside the gateway.
+func waits(m *api.Method, request proto.Message) bool {
+	asked, ok := request.(interface{ GetWait() bool })
+	return ok && asked.GetWait() || strings.HasSuffix(m.Name, "AndWait") || m.Name == "CallTool"
+}
+
+// Reader fills in a request. It runs only once the token has resolved.
+type Reader func(request proto.Message) error
+
+// Call takes a request down the whole path. A unary method gives its reply; a
+// streaming one sends its items to the sink, and gives nil.
+func (g *Gate) Call(ctx context.Context, from Origin, m *api.Method, read Reader, sink Sink) (reply proto.Message, err error) {
+	err = g.Enter(ctx, from, m, func(pass *Pass) error {
+		request := m.NewRequest()
+		if err := read(request); err != nil {
+			return err
+		}
+		if m.Streams() {
+			return pass.Stream(request, sink)
+		}
+		reply = m.NewReply()
+		return pass.Invoke(request, reply)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return reply, nil
+}
+
+// CallJSON is Call for a transport that carries a method's name and its request as JSON.
+func (g *Gate) CallJSON(ctx context.Context, from Origin, name string, params []byte, sink Sink) (proto.Message, error) {
+	m := api.Lookup(name)
+	if m == nil {
+		return nil, NotFound(ctx, time.Now())
+	}
+	return g.Call(ctx, from, m, func(request proto.Message) error {
+		if len(params) > m.RequestBytes() {
+			return m.ErrTooLarge()
+		}
+		return codec.Unmarshal(params, request)
+	}, sink)
+}

@@ -1,0 +1,65 @@
+package gate
+
+import (
+	"sync"
+
+	"github.com/remit/remit/internal/fault"
+)
+
+// share is how many places one holder may have for each that is free. So one
+// holder stops at four fifths of them, and a flood always leaves room for others.
+const share = 4
+
+var errBusy = fault.Unavailable("the gateway has too much work in flight; try again")
+
+// places bounds one kind of work. Nothing queues for a place.
+type places struct {
+	mu   sync.Mutex
+	free int
+	held map[string]int
+}
+
+func newPlaces(n int) *places { return &places{free: n, held: map[string]int{}} }
+
+func (p *places) take(holder string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.held[holder] >= share*p.free {
+		return false
+	}
+	p.free--
+	p.held[holder]++
+	return true
+}
+
+func (p *places) release(holder string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.free++
+	if p.held[holder]--; p.held[holder] == 0 {
+		delete(p.held, holder)
+	}
+}
+
+// place is the one that a request holds, if any.
+type place struct {
+	among  *places
+	holder string
+}
+
+// move gives up the place held, and takes another.
+func (p *place) move(among *places, holder string) error {
+	p.leave()
+	if !among.take(holder) {
+		return errBusy
+	}
+	*p = place{among, holder}
+	return nil
+}
+
+func (p *place) leave() {
+	if p.among != nil {
+		p.among.release(p.holder)
+		p.among = nil
+	}
+}

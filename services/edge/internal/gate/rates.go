@@ -1,0 +1,90 @@
+package gate
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"math"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/time/rate"
+
+	"github.com/remit/remit/internal/config"
+	"github.com/remit/remit/internal/fault"
+)
+
+// remembered bounds the tokens, and the entities, whose allowance is tracked.
+// The idlest is forgotten first, and by then its allowance is full anyway.
+const remembered = 1 << 16
+
+// rates holds the allowances of tokens that have resolved. No other gets an entry.
+type rates struct {
+	limits   config.Limits
+	tokens   *lru.Cache[string, *allowance]
+	entities *lru.Cache[string, *rate.Limiter]
+}
+
+// allowance is what one token may spend.
+type allowance struct {
+	key, entityID string
+	token, entity *rate.Limiter
+}
+
+func newRates(limits config.Limits) *rates {
+	r := &rates{limits: limits}
+	r.tokens, _ = lru.New[string, *allowance](remembered) // fails only for a size below 1
+	r.entities, _ = lru.New[string, *rate.Limiter](remembered)
+	return r
+}
+
+// keyOf stands for a token without keeping it in memory.
+func keyOf(bearer string) string {
+	sum := sha256.Sum256([]byte(bearer))
+	return string(sum[:])
+}
+
+func (r *rates) find(key string) *allowance {
+	found, ok := r.tokens.Get(key)
+	if ok {
+		r.entities.Get(found.entityID) // keeps the entity as recent as its token
+	}
+	return found
+}
+
+func (r *rates) forget(key string) { r.tokens.Remove(key) }
+
+func (r *rates) learn(key, entityID string) *allowance {
+	entity := keep(r.entities, entityID, newLimiter(r.limits.EntityRate))
+	return keep(r.tokens, key, &allowance{key, entityID, newLimiter(r.limits.TokenRate), entity})
+}
+
+// keep adds a value unless another request got there first.
+func keep[V any](cache *lru.Cache[string, V], key string, fresh V) V {
+	if held, ok, _ := cache.PeekOrAdd(key, fresh); ok {
+		return held
+	}
+	return fresh
+}
+
+func newLimiter(perSecond float64) *rate.Limiter {
+	return rate.NewLimiter(rate.Limit(perSecond), int(min(max(2*perSecond, 1), math.MaxInt32)))
+}
+
+// charge spends one request. The token pays first, so that its flood stops
+// before it reaches its entity's allowance. An urgent request is not charged to
+// the entity, which can thus revoke the tokens that have spent it all.
+func (a *allowance) charge(now time.Time, urgent bool) error {
+	if !a.token.AllowN(now, 1) {
+		return refusal(a.token, now, "this token")
+	}
+	if !urgent && !a.entity.AllowN(now, 1) {
+		return refusal(a.entity, now, "all of one entity's tokens")
+	}
+	return nil
+}
+
+func refusal(spent *rate.Limiter, now time.Time, whose string) error {
+	perSecond := float64(spent.Limit())
+	after := time.Duration((1 - spent.TokensAt(now)) / perSecond * float64(time.Second))
+	return fault.RateLimited(max(after, time.Millisecond), fmt.Sprintf("past the limit of %g requests a second for %s", perSecond, whose))
+}

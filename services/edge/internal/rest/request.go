@@ -1,0 +1,114 @@
+package rest
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"mime"
+	"net/http"
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/remit/remit/internal/codec"
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/hint"
+	"github.com/remit/remit/internal/limit"
+	"github.com/remit/remit/services/edge/internal/api"
+)
+
+// marshaler is package codec, as grpc-gateway sees it. The methods left to
+// JSONBuiltin are for kinds of route that Remit does not have.
+type marshaler struct{ *runtime.JSONBuiltin }
+
+func (marshaler) Marshal(reply any) ([]byte, error) {
+	text, err := codec.Marshal(reply.(proto.Message))
+	return append(text, '\n'), err
+}
+
+func (marshaler) NewDecoder(body io.Reader) runtime.Decoder { return body.(*exchange) }
+
+// Decode reads the body into a request or, given a pointer to one, into a field of it.
+func (x *exchange) Decode(into any) error {
+	message, whole := into.(proto.Message)
+	if !whole {
+		field := reflect.ValueOf(into).Elem()
+		field.Set(reflect.New(field.Type().Elem()))
+		message = field.Interface().(proto.Message)
+	}
+	x.err = readBody(x.method, x.request, message)
+	return x.err
+}
+
+func readBody(m *api.Method, r *http.Request, into proto.Message) error {
+	kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	most, tooLarge, isYAML := m.RequestBytes(), m.ErrTooLarge, strings.HasSuffix(kind, "yaml")
+	if isYAML {
+		most, tooLarge = limit.SpecBytes, func() error { return api.ErrSpecTooLarge }
+	}
+	if r.ContentLength > int64(most) {
+		return tooLarge()
+	}
+	body, err := io.ReadAll(io.LimitReader(r.Body, int64(most)+1))
+	switch {
+	case err != nil:
+		return fault.Invalid("", "the body was cut short, or sent too slowly")
+	case len(body) > most:
+		return tooLarge()
+	case isYAML:
+		return readYAML(body, into)
+	default: // whatever the content type, since `curl -d` calls everything a form
+		return codec.Unmarshal(body, into)
+	}
+}
+
+func readYAML(body []byte, into proto.Message) error {
+	var violations []fault.Violation
+	for _, p := range codec.ReadFile("body.yaml", body, into).Problems {
+		if p.Line > 0 {
+			p.Problem = fmt.Sprintf("line %d: %s", p.Line, p.Problem)
+		}
+		violations = append(violations, p.Violation)
+	}
+	if violations != nil {
+		return fault.Violations(violations...)
+	}
+	return nil
+}
+
+// readQuery reads a query string into a request. grpc-gateway alone would drop unknown parameters.
+func readQuery(m *api.Method, query string, into proto.Message) error {
+	values, err := url.ParseQuery(query)
+	if err != nil {
+		return fault.Invalid("", "the query string is malformed")
+	}
+	fields := m.Desc.Input().Fields()
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		f := cmp.Or(fields.ByName(protoreflect.Name(key)), fields.ByJSONName(key))
+		switch {
+		case f == nil || !m.InQuery(f):
+			return fault.Invalid(hint.Clip(key, limit.NameBytes), "unknown query parameter%s", hint.Choose(key, queryNames(m)))
+		case len(values[key]) > 1 && !f.IsList():
+			return fault.Invalid(key, "is given twice")
+		case runtime.PopulateFieldFromPath(into, key, values[key][0]) != nil:
+			return fault.Invalid(key, "%s is not a valid %s", hint.Quote(values[key][0]), f.Kind())
+		}
+	}
+	return nil
+}
+
+func queryNames(m *api.Method) (names []string) {
+	fields := m.Desc.Input().Fields()
+	for i := range fields.Len() {
+		if f := fields.Get(i); m.InQuery(f) {
+			names = append(names, string(f.Name()))
+		}
+	}
+	return names
+}

@@ -1,0 +1,81 @@
+// Package rpc serves the public API over gRPC, with reflection and health.
+package rpc
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/limit"
+	"github.com/remit/remit/internal/telemetry"
+	"github.com/remit/remit/services/edge/internal/api"
+	"github.com/remit/remit/services/edge/internal/gate"
+)
+
+// New serves every method through the gate. Its health is what ready says.
+func New(g *gate.Gate, ready func() error) *grpc.Server {
+	server := grpc.NewServer(
+		grpc.MaxRecvMsgSize(limit.MessageBytes),
+		grpc.MaxHeaderListSize(64<<10),
+		grpc.ConnectionTimeout(10*time.Second),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+	)
+	// Unary methods are registered as streams too: the wire is the same, and
+	// grpc then leaves the request unread until its token has resolved.
+	services := map[string]*grpc.ServiceDesc{}
+	for _, m := range api.Methods() {
+		if services[m.Service()] == nil {
+			services[m.Service()] = &grpc.ServiceDesc{ServiceName: m.Service(), Metadata: m.Desc.ParentFile().Path()}
+		}
+		service := services[m.Service()]
+		service.Streams = append(service.Streams, grpc.StreamDesc{
+			StreamName: m.Name, ServerStreams: true,
+			Handler: func(_ any, stream grpc.ServerStream) error { return serve(g, m, stream) },
+		})
+	}
+	for _, service := range services {
+		server.RegisterService(service, nil)
+	}
+	reflection.Register(server)
+	grpc_health_v1.RegisterHealthServer(server, &health{ready: ready, services: services, stopping: g.Stopping()})
+	return server
+}
+
+func serve(g *gate.Gate, m *api.Method, stream grpc.ServerStream) error {
+	ctx := stream.Context()
+	from := gate.Origin{Transport: "grpc", Bearer: gate.Bearer(first(ctx, "authorization")), Traceparent: first(ctx, telemetry.Header)}
+	reply, err := g.Call(ctx, from, m, func(request proto.Message) error {
+		var raw emptypb.Empty // keeps every field as bytes
+		if err := stream.RecvMsg(&raw); err != nil {
+			return fault.FromStatus(status.Convert(err)) // grpc has sent it already
+		}
+		return decode(m, raw.ProtoReflect().GetUnknown(), request)
+	}, sink{stream})
+	if reply == nil {
+		return err
+	}
+	return stream.SendMsg(reply)
+}
+
+func first(ctx context.Context, key string) string {
+	if values := metadata.ValueFromIncomingContext(ctx, key); len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
+type sink struct{ stream grpc.ServerStream }
+
+func (s sink) Accept() error { return s.stream.SendHeader(nil) }
+
+func (s sink) Send(item proto.Message, _ bool) error { return s.stream.SendMsg(item) }

@@ -1,0 +1,188 @@
+package edge_test
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/remit/remit/internal/config"
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/service"
+	"github.com/remit/remit/internal/service/servicetest"
+	"github.com/remit/remit/services/edge"
+	"github.com/remit/remit/services/edge/internal/api"
+)
+
+// handler stands in for a service's method. A streaming one returns a nil reply.
+type handler func(ctx context.Context, token string, request proto.Message, out *mesh.Outbox) (proto.Message, error)
+
+// world is a real edge on a real mesh, with a stand-in for the other services.
+// A token reads "ENTITY/ANYTHING", and may use the methods that have a handler.
+type world struct {
+	t           *testing.T
+	edge, inner servicetest.Replica
+	resolutions atomic.Int64
+	handlers    sync.Map
+	revoked     sync.Map
+}
+
+func newWorld(t *testing.T, configure ...func(*config.Config)) *world {
+	t.Helper()
+	t.Parallel()
+	m := servicetest.New(t)
+	for _, change := range configure {
+		change(m.Config)
+	}
+	w := &world{t: t}
+	w.inner = m.Start(mesh.Authority, w.standIn)
+	w.edge = m.Start(mesh.Edge, edge.Run)
+	return w
+}
+
+func (w *world) standIn(ctx context.Context, deps *service.Deps) error {
+	mesh.Handle(deps.Server, mesh.Quick, w.resolve)
+	for _, m := range api.Methods() {
+		deps.Server.Add(mesh.PublicSubject(mesh.Authority, m.Name), mesh.Lasting, func(ctx context.Context, call mesh.Request) (proto.Message, error) {
+			request := m.NewRequest()
+			if err := proto.Unmarshal(call.Body, request); err != nil {
+				return nil, err
+			}
+			handle, _ := w.handlers.Load(m.Name)
+			return handle.(handler)(ctx, call.Caller.GrantId, request, call.Outbox)
+		})
+	}
+	return deps.Serve(ctx)
+}
+
+func (w *world) resolve(_ context.Context, token *meshv1.APIToken) (*meshv1.Resolution, error) {
+	w.resolutions.Add(1)
+	entity, _, good := strings.Cut(token.Bearer, "/")
+	if _, revoked := w.revoked.Load(token.Bearer); revoked || !good {
+		return nil, fault.ErrUnauthenticated
+	}
+	resolution := &meshv1.Resolution{EntityId: entity, Caller: &meshv1.Caller{GrantId: token.Bearer}}
+	if _, allowed := w.handlers.Load(token.Method); allowed {
+		resolution.Subject = string(mesh.PublicSubject(mesh.Authority, token.Method))
+	}
+	return resolution, nil
+}
+
+func (w *world) on(method string, handle handler) { w.handlers.Store(method, handle) }
+
+// answer makes a method give one reply, and shows the requests that reach it.
+func (w *world) answer(method string, reply proto.Message) <-chan proto.Message {
+	seen := make(chan proto.Message, 1000)
+	w.on(method, func(_ context.Context, _ string, request proto.Message, _ *mesh.Outbox) (proto.Message, error) {
+		seen <- request
+		return reply, nil
+	})
+	return seen
+}
+
+func (w *world) refuse(method string, err error) {
+	w.on(method, func(context.Context, string, proto.Message, *mesh.Outbox) (proto.Message, error) { return nil, err })
+}
+
+// stream makes a method send items and then end with err.
+func (w *world) stream(method string, err error, items ...proto.Message) <-chan proto.Message {
+	seen := make(chan proto.Message, 1000)
+	w.on(method, func(_ context.Context, _ string, request proto.Message, out *mesh.Outbox) (proto.Message, error) {
+		seen <- request
+		out.Open()
+		for _, item := range items {
+			if err := out.Send(item); err != nil {
+				return nil, err
+			}
+		}
+		return nil, err
+	})
+	return seen
+}
+
+// hang makes a method last until it is cancelled, and signals each start and each end.
+func (w *world) hang(method string) (started, ended <-chan struct{}) {
+	starts, ends := make(chan struct{}, 1000), make(chan struct{}, 1000)
+	w.on(method, func(ctx context.Context, _ string, _ proto.Message, out *mesh.Outbox) (proto.Message, error) {
+		if api.Lookup(method).Streams() {
+			out.Open()
+		}
+		starts <- struct{}{}
+		<-ctx.Done()
+		ends <- struct{}{}
+		return nil, ctx.Err()
+	})
+	return starts, ends
+}
+
+// request makes a request such as "GET /whoami", with headers as name and value pairs.
+func (w *world) request(token, route string, body io.Reader, headers ...string) *http.Request {
+	w.t.Helper()
+	verb, path, _ := strings.Cut(route, " ")
+	request, err := http.NewRequestWithContext(w.t.Context(), verb, "http://"+w.edge.Addresses["http"]+path, body)
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	request.Header.Set("Authorization", "Bearer "+token)
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded") // as `curl -d` sends
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+	}
+	return request
+}
+
+type reply struct {
+	status int
+	header http.Header
+	body   string
+}
+
+func (w *world) send(request *http.Request) reply {
+	w.t.Helper()
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	return reply{response.StatusCode, response.Header, string(body)}
+}
+
+func (w *world) do(token, route, body string, headers ...string) reply {
+	w.t.Helper()
+	return w.send(w.request(token, route, strings.NewReader(body), headers...))
+}
+
+func (r reply) want(t *testing.T, status int, parts ...string) {
+	t.Helper()
+	if r.status != status {
+		t.Errorf("got %d %.300s, want %d", r.status, r.body, status)
+	}
+	wantText(t, r.body, parts...)
+}
+
+func wantText(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("got %.600s, want it to hold %s", text, part)
+		}
+	}
+}
+
+func wantMessage(t *testing.T, got, want proto.Message) {
+	t.Helper()
+	if !proto.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
