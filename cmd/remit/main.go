@@ -1,0 +1,10 @@
+// Remit is an agent delegation gateway, and its command line.
+package main
+
+import (
+	"os"
+
+	"github.com/remit/remit/internal/cli"
+)
+
+func main() { os.Exit(cli.Main()) }

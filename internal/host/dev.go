@@ -1,0 +1,109 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/remit/remit/internal/config"
+	"github.com/remit/remit/internal/keyring"
+	"github.com/remit/remit/internal/secret"
+	"github.com/remit/remit/internal/service"
+)
+
+// Gateway is all six services, serving in this process.
+type Gateway struct {
+	// Addresses has the bound HOST:PORT of each listener: http, ws, mcp, grpc and nats.
+	Addresses map[string]string
+	// URL is what REMIT_URL should be.
+	URL string
+	// Token is the operator's, and TokenFile is where it is kept.
+	Token     secret.Text
+	TokenFile string
+
+	stop context.CancelFunc
+	done chan struct{}
+	err  error
+}
+
+// OnFreePorts gives the default settings, but with the data in dir and every listener on a free loopback port.
+func OnFreePorts(dir string) *config.Config {
+	const free = "127.0.0.1:0"
+	cfg := config.Default()
+	cfg.Data, cfg.Listen = dir, config.Listen{HTTP: free, WS: free, MCP: free, GRPC: free, NATS: free}
+	return cfg
+}
+
+// Dev starts a gateway on an embedded NATS server, and returns once it serves.
+// It runs until ctx ends, Stop is called or a service fails.
+func Dev(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Gateway, error) {
+	store, err := openEmbedded(cfg.Data, cfg.Listen.NATS)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	g := &Gateway{TokenFile: filepath.Join(cfg.Data, keyring.OperatorTokenFile), stop: stop, done: make(chan struct{})}
+	ready := make(chan map[string]string, 1)
+	go func() {
+		defer close(g.done)
+		defer store.close()
+		if g.err = prepareOnce(ctx, store, cfg.Data); g.err == nil {
+			host := service.Host{Config: cfg, Log: log, Dial: store.dial, OnReady: func(addresses map[string]string) { ready <- addresses }}
+			g.err = service.Run(ctx, host, services()...)
+		}
+	}()
+	select {
+	case <-g.done:
+		defer stop()
+		return nil, cmp.Or(g.err, ctx.Err(), errors.New("the services stopped before they served"))
+	case g.Addresses = <-ready:
+	}
+	token, err := os.ReadFile(g.TokenFile)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("read the operator's token: %w", err), g.Stop())
+	}
+	g.Addresses["nats"] = store.address
+	g.URL, g.Token = "http://"+reachable(g.Addresses["http"]), secret.Text(strings.TrimSpace(string(token)))
+	return g, nil
+}
+
+// Wait returns once the gateway has stopped, with the error that stopped it, if one did.
+func (g *Gateway) Wait() error {
+	<-g.done
+	return g.err
+}
+
+// Stop drains the services, closes the data folder, and returns as Wait does.
+func (g *Gateway) Stop() error {
+	g.stop()
+	return g.Wait()
+}
+
+// prepareOnce makes the streams only for a folder that has no keys yet. So a
+// ledger that has gone missing stops the start, and is not replaced by an empty one.
+func prepareOnce(ctx context.Context, store *embedded, dir string) error {
+	if hasKeys(dir) {
+		return nil
+	}
+	nc, err := store.dial("init")
+	if err != nil {
+		return err
+	}
+	defer nc.Close()
+	return prepare(ctx, nc, dir, 1)
+}
+
+// reachable turns an address that was listened on into one to dial.
+func reachable(address string) string {
+	host, port, _ := net.SplitHostPort(address)
+	if net.ParseIP(host).IsUnspecified() {
+		return net.JoinHostPort("127.0.0.1", port)
+	}
+	return address
+}

@@ -1,0 +1,46 @@
+// Package host puts the services in a process: all six on an embedded NATS
+// server for development, or one against a deployment's NATS.
+package host
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/remit/remit/internal/config"
+	"github.com/remit/remit/internal/hint"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/service"
+)
+
+// Names lists the services.
+func Names() []string {
+	var names []string
+	for _, s := range services() {
+		names = append(names, s.Name)
+	}
+	return names
+}
+
+// Serve runs one service until ctx ends. It waits for NATS, and outlasts any
+// outage of it. ready is given the service's addresses, by listener.
+func Serve(ctx context.Context, name string, cfg *config.Config, log *slog.Logger, ready func(addresses map[string]string)) error {
+	i := slices.Index(Names(), name)
+	if i < 0 {
+		return fmt.Errorf("there is no service %s%s", hint.Quote(name), hint.Choose(name, Names()))
+	}
+	dial := func(name string) (*nats.Conn, error) { return connect(ctx, cfg.NATS, name, log) }
+	if name != mesh.Edge {
+		if err := awaitJetStream(ctx, dial, name, log); err != nil && ctx.Err() == nil {
+			return err
+		}
+	}
+	err := service.Run(ctx, service.Host{Config: cfg, Log: log, Dial: dial, OnReady: ready}, services()[i])
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // asked to stop
+	}
+	return err
+}

@@ -1,0 +1,59 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/remit/remit/internal/config"
+	"github.com/remit/remit/internal/keyring"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/service"
+)
+
+// Init makes a deployment's streams and keys, and leaves what exists as it is.
+// It waits for NATS for as long as ctx lasts.
+func Init(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
+	dial := func(name string) (*nats.Conn, error) { return connect(ctx, cfg.NATS, name, log) }
+	if err := awaitJetStream(ctx, dial, "init", log); err != nil {
+		return err
+	}
+	nc, err := dial("init")
+	if err != nil {
+		return fmt.Errorf("connect to NATS: %w", err)
+	}
+	defer nc.Close()
+	return prepare(ctx, nc, cfg.Data, cfg.NATS.Replicas)
+}
+
+// prepare writes the keys last: a crash before then leaves a folder that still counts as new.
+func prepare(ctx context.Context, nc *nats.Conn, dir string, replicas int) error {
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return err
+	}
+	switch stream, err := js.Stream(ctx, ledger.Stream); {
+	case errors.Is(err, jetstream.ErrStreamNotFound): // the ledger is the last stream to be made
+		if err := service.CreateStreams(ctx, nc, replicas); err != nil {
+			return err
+		}
+	case err != nil:
+		return fmt.Errorf("look for the ledger: %w", err)
+	case stream.CachedInfo().State.Msgs > 0 && !hasKeys(dir):
+		return fmt.Errorf("the ledger is in use but %s is missing, and new keys would not open it: give the right data folder, or restore the file from a backup",
+			filepath.Join(dir, keyring.FileName))
+	}
+	return keyring.Create(dir)
+}
+
+func hasKeys(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, keyring.FileName))
+	return !errors.Is(err, fs.ErrNotExist)
+}

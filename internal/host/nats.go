@@ -1,0 +1,68 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/remit/remit/internal/backoff"
+	"github.com/remit/remit/internal/config"
+	"github.com/remit/remit/internal/ledger"
+)
+
+// connect waits until NATS is there. The connection then reconnects for ever.
+func connect(ctx context.Context, cfg config.NATS, name string, log *slog.Logger) (*nats.Conn, error) {
+	var pause backoff.Backoff
+	for attempt := 0; ; attempt++ {
+		nc, err := nats.Connect(cfg.URL, nats.Name(name),
+			nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.IgnoreAuthErrorAbort(),
+			nats.PingInterval(5*time.Second), nats.NoCallbacksAfterClientClose(),
+			nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost NATS; reconnecting", "error", err) }),
+			nats.ReconnectHandler(func(*nats.Conn) { log.Info("reconnected to NATS") }),
+			nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reported an error", "error", err) }))
+		if _, malformed := errors.AsType[*url.Error](err); malformed {
+			return nil, errors.New("nats.url is not a URL such as nats://127.0.0.1:4222") // err would repeat its password
+		}
+		if err == nil || errors.Is(err, nats.ErrAuthorization) {
+			return nc, err
+		}
+		if attempt%20 == 0 {
+			log.Warn("waiting for NATS", "error", err)
+		}
+		if pause.Wait(ctx) != nil {
+			return nil, err
+		}
+	}
+}
+
+// awaitJetStream waits out a cluster's election, during which it takes connections but cannot find a stream.
+func awaitJetStream(ctx context.Context, dial func(string) (*nats.Conn, error), name string, log *slog.Logger) error {
+	nc, err := dial(name)
+	if err != nil {
+		return fmt.Errorf("connect to NATS: %w", err)
+	}
+	defer nc.Close()
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return err
+	}
+	var pause backoff.Backoff
+	for attempt := 0; ; attempt++ {
+		_, err := js.Stream(ctx, ledger.Stream)
+		if err == nil || errors.Is(err, jetstream.ErrStreamNotFound) {
+			return nil
+		}
+		if attempt%20 == 0 {
+			log.Warn("waiting for JetStream, which NATS must have enabled", "error", err)
+		}
+		if pause.Wait(ctx) != nil {
+			return fmt.Errorf("reach JetStream: %w", err)
+		}
+	}
+}

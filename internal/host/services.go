@@ -1,0 +1,17 @@
+package host
+
+import (
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/service"
+	"github.com/remit/remit/services/authority"
+	"github.com/remit/remit/services/monitoring"
+	"github.com/remit/remit/services/verification"
+)
+
+func services() []service.Service {
+	return []service.Service{
+		{Name: mesh.Authority, Run: authority.Run},
+		{Name: mesh.Verification, Run: verification.Run},
+		{Name: mesh.Monitoring, Run: monitoring.Run},
+	}
+}
