@@ -4,6 +4,8 @@ import (
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/internal/service"
 	"github.com/remit/remit/services/authority"
+	"github.com/remit/remit/services/bidding"
+	"github.com/remit/remit/services/edge"
 	"github.com/remit/remit/services/monitoring"
 	"github.com/remit/remit/services/verification"
 )
@@ -11,7 +13,9 @@ import (
 func services() []service.Service {
 	return []service.Service{
 		{Name: mesh.Authority, Run: authority.Run},
+		{Name: mesh.Bidding, Run: bidding.Run},
 		{Name: mesh.Verification, Run: verification.Run},
 		{Name: mesh.Monitoring, Run: monitoring.Run},
+		{Name: mesh.Edge, Run: edge.Run},
 	}
 }
