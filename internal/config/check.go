@@ -48,8 +48,7 @@ func (c *Config) check(note checker) {
 	}
 	note.url("model.base_url", c.Model.BaseURL)
 	note.unless(c.Model.BaseURL == "" || c.Model.Name != "", "model.name", "is required with a base_url")
-	note.url("oidc.issuer", c.OIDC.Issuer)
-	note.unless(c.OIDC.Issuer == "" || c.OIDC.Audience != "", "oidc.audience", "is required with an issuer")
+	c.OIDC.check(note)
 	for i, channel := range c.Channels {
 		note.name(fmt.Sprintf("channels[%d].name", i), channel.Name)
 		if channel.Namespace != "" {

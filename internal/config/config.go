@@ -49,12 +49,6 @@ type Model struct {
 	APIKey  secret.Text `yaml:"api_key"`
 }
 
-// OIDC admits an identity provider's bearer tokens.
-type OIDC struct {
-	Issuer   string `yaml:"issuer"`
-	Audience string `yaml:"audience"`
-}
-
 // Channel is a named channel to register at start-up.
 type Channel struct {
 	Name      string `yaml:"name"`

@@ -40,7 +40,7 @@ func (t *Tree) apply(commit *ledger.Commit, event *ledgerv1.Event) []*Grant {
 	run, _ := commit.Run()
 	switch body := event.Body.(type) {
 	case *ledgerv1.Event_EntityRegistered:
-		t.register(commit.Namespace, body.EntityRegistered)
+		return t.register(commit.Namespace, body.EntityRegistered)
 	case *ledgerv1.Event_TokenDerived:
 		e := body.TokenDerived
 		if parent := t.grants[e.ParentId]; parent != nil {
@@ -73,6 +73,7 @@ func (t *Tree) apply(commit *ledger.Commit, event *ledgerv1.Event) []*Grant {
 			return []*Grant{g}
 		}
 	case *ledgerv1.Event_GrantRevoked:
+		t.dismiss(body.GrantRevoked.GrantId, commit.Time.AsTime())
 		return t.retire(body.GrantRevoked.GrantId)
 	case *ledgerv1.Event_EnvelopeRetired:
 		return t.retire(body.EnvelopeRetired.EnvelopeId)
@@ -84,18 +85,25 @@ func (t *Tree) apply(commit *ledger.Commit, event *ledgerv1.Event) []*Grant {
 		}
 		return t.retire(run)
 	case *ledgerv1.Event_EpochStarted:
+		if body.EpochStarted.Epoch > 1 {
+			t.restored = commit.Time.AsTime()
+		}
 		return t.retireEnvelopes()
 	}
 	return nil
 }
 
-func (t *Tree) register(namespace string, e *ledgerv1.EntityRegistered) {
+func (t *Tree) register(namespace string, e *ledgerv1.EntityRegistered) (replaced []*Grant) {
 	g := &Grant{ID: e.GrantId, Kind: KindEntity, Namespace: namespace, Entity: e.Entity, Scope: e.Scope}
 	if namespace == ledger.Root {
 		g.Namespace, g.spans = DefaultNamespace, true
 	}
+	if e.Entity.GetIssuer() != "" {
+		replaced = t.welcome(g)
+	}
 	t.entities[named{namespace, e.Entity.GetName()}] = g
 	t.add(g, e.ExpiresAt)
+	return replaced
 }
 
 func (t *Tree) issue(namespace, run string, event *ledgerv1.Event) {

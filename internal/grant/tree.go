@@ -14,6 +14,9 @@ type Tree struct {
 	entities map[named]*Grant
 	rdids    map[string]leg
 	channels map[named]bool
+	people   map[string]Person // by entity id
+	// restored is when the ledger last began a new life.
+	restored time.Time
 	// sweepAt is the size at which grants that no longer resolve are next forgotten.
 	sweepAt int
 }
@@ -27,7 +30,10 @@ type leg struct {
 
 // NewTree makes an empty tree.
 func NewTree() *Tree {
-	return &Tree{grants: map[string]*Grant{}, entities: map[named]*Grant{}, rdids: map[string]leg{}, channels: map[named]bool{}}
+	return &Tree{
+		grants: map[string]*Grant{}, entities: map[named]*Grant{}, rdids: map[string]leg{},
+		channels: map[named]bool{}, people: map[string]Person{},
+	}
 }
 
 // Resolve gives the live grant with this id, or nil.

@@ -47,10 +47,21 @@ func add[T any, Req mesh.Message[T]](deps *Deps, fullMethod string, deadline tim
 				defer time.AfterFunc(time.Until(until.AsTime()), end).Stop()
 			}
 		}
+		if until := call.Caller.ValidUntil; until != nil {
+			ctx = context.WithValue(ctx, validUntilKey{}, until.AsTime())
+		}
 		request := Req(new(T))
 		if err := proto.Unmarshal(call.Body, request); err != nil {
 			return nil, err
 		}
 		return handle(ctx, caller, request, call.Outbox)
 	})
+}
+
+type validUntilKey struct{}
+
+// ValidUntil gives, in a handler, the end of a credential that does not last as long as its grant, or zero.
+func ValidUntil(ctx context.Context) time.Time {
+	until, _ := ctx.Value(validUntilKey{}).(time.Time)
+	return until
 }

@@ -171,14 +171,18 @@ func (x *Credential) GetExpiresAt() *timestamppb.Timestamp {
 }
 
 type Entity struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
-	Kind          string                 `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
-	Namespace     string                 `protobuf:"bytes,4,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	GrantId       string                 `protobuf:"bytes,5,opt,name=grant_id,json=grantId,proto3" json:"grant_id,omitempty"`
-	Scope         *Scope                 `protobuf:"bytes,6,opt,name=scope,proto3" json:"scope,omitempty"`
-	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Name      string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Id        string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Kind      string                 `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
+	Namespace string                 `protobuf:"bytes,4,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	GrantId   string                 `protobuf:"bytes,5,opt,name=grant_id,json=grantId,proto3" json:"grant_id,omitempty"`
+	Scope     *Scope                 `protobuf:"bytes,6,opt,name=scope,proto3" json:"scope,omitempty"`
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// Set for a person who signed in through OIDC.
+	Issuer        string   `protobuf:"bytes,8,opt,name=issuer,proto3" json:"issuer,omitempty"`
+	Subject       string   `protobuf:"bytes,9,opt,name=subject,proto3" json:"subject,omitempty"`
+	Groups        []string `protobuf:"bytes,10,rep,name=groups,proto3" json:"groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -258,6 +262,27 @@ func (x *Entity) GetScope() *Scope {
 func (x *Entity) GetExpiresAt() *timestamppb.Timestamp {
 	if x != nil {
 		return x.ExpiresAt
+	}
+	return nil
+}
+
+func (x *Entity) GetIssuer() string {
+	if x != nil {
+		return x.Issuer
+	}
+	return ""
+}
+
+func (x *Entity) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *Entity) GetGroups() []string {
+	if x != nil {
+		return x.Groups
 	}
 	return nil
 }
@@ -588,6 +613,8 @@ type Identity struct {
 	TaskId string `protobuf:"bytes,7,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
 	// Set for a person who signed in through OIDC.
 	Groups        []string `protobuf:"bytes,8,rep,name=groups,proto3" json:"groups,omitempty"`
+	Issuer        string   `protobuf:"bytes,9,opt,name=issuer,proto3" json:"issuer,omitempty"`
+	Subject       string   `protobuf:"bytes,10,opt,name=subject,proto3" json:"subject,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -678,6 +705,20 @@ func (x *Identity) GetGroups() []string {
 	return nil
 }
 
+func (x *Identity) GetIssuer() string {
+	if x != nil {
+		return x.Issuer
+	}
+	return ""
+}
+
+func (x *Identity) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
 // A node in the authority tree.
 type Grant struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -695,7 +736,9 @@ type Grant struct {
 	TaskId   string `protobuf:"bytes,8,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
 	WinnerId string `protobuf:"bytes,9,opt,name=winner_id,json=winnerId,proto3" json:"winner_id,omitempty"`
 	// The open RDIDs, by channel.
-	Rdids         map[string]string `protobuf:"bytes,10,rep,name=rdids,proto3" json:"rdids,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Rdids map[string]string `protobuf:"bytes,10,rep,name=rdids,proto3" json:"rdids,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// For a run: its flow.
+	Flow          string `protobuf:"bytes,11,opt,name=flow,proto3" json:"flow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -798,6 +841,13 @@ func (x *Grant) GetRdids() map[string]string {
 		return x.Rdids
 	}
 	return nil
+}
+
+func (x *Grant) GetFlow() string {
+	if x != nil {
+		return x.Flow
+	}
+	return ""
 }
 
 type ListGrantsRequest struct {
@@ -1037,7 +1087,7 @@ const file_remit_v1_authority_proto_rawDesc = "" +
 	"\bgrant_id\x18\x02 \x01(\tR\agrantId\x12\x14\n" +
 	"\x05token\x18\x03 \x01(\tR\x05token\x129\n" +
 	"\n" +
-	"expires_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"\xdb\x01\n" +
+	"expires_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"\xa5\x02\n" +
 	"\x06Entity\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
@@ -1046,7 +1096,11 @@ const file_remit_v1_authority_proto_rawDesc = "" +
 	"\bgrant_id\x18\x05 \x01(\tR\agrantId\x12%\n" +
 	"\x05scope\x18\x06 \x01(\v2\x0f.remit.v1.ScopeR\x05scope\x129\n" +
 	"\n" +
-	"expires_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"o\n" +
+	"expires_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x16\n" +
+	"\x06issuer\x18\b \x01(\tR\x06issuer\x12\x18\n" +
+	"\asubject\x18\t \x01(\tR\asubject\x12\x16\n" +
+	"\x06groups\x18\n" +
+	" \x03(\tR\x06groups\"o\n" +
 	"\x13ListEntitiesRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +
@@ -1066,7 +1120,7 @@ const file_remit_v1_authority_proto_rawDesc = "" +
 	"\vexpire_secs\x18\x02 \x01(\x01R\n" +
 	"expireSecs\x12\x1c\n" +
 	"\tnamespace\x18\x03 \x01(\tR\tnamespace\"\x0f\n" +
-	"\rWhoAmIRequest\"\xfe\x01\n" +
+	"\rWhoAmIRequest\"\xb0\x02\n" +
 	"\bIdentity\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
@@ -1076,7 +1130,10 @@ const file_remit_v1_authority_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x17\n" +
 	"\atask_id\x18\a \x01(\tR\x06taskId\x12\x16\n" +
-	"\x06groups\x18\b \x03(\tR\x06groups\"\x82\x03\n" +
+	"\x06groups\x18\b \x03(\tR\x06groups\x12\x16\n" +
+	"\x06issuer\x18\t \x01(\tR\x06issuer\x12\x18\n" +
+	"\asubject\x18\n" +
+	" \x01(\tR\asubject\"\x96\x03\n" +
 	"\x05Grant\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\tparent_id\x18\x02 \x01(\tR\bparentId\x12\x12\n" +
@@ -1089,7 +1146,8 @@ const file_remit_v1_authority_proto_rawDesc = "" +
 	"\atask_id\x18\b \x01(\tR\x06taskId\x12\x1b\n" +
 	"\twinner_id\x18\t \x01(\tR\bwinnerId\x120\n" +
 	"\x05rdids\x18\n" +
-	" \x03(\v2\x1a.remit.v1.Grant.RdidsEntryR\x05rdids\x1a8\n" +
+	" \x03(\v2\x1a.remit.v1.Grant.RdidsEntryR\x05rdids\x12\x12\n" +
+	"\x04flow\x18\v \x01(\tR\x04flow\x1a8\n" +
 	"\n" +
 	"RdidsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

@@ -14,11 +14,14 @@ import (
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/internal/service"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/services/authority/internal/identity"
 )
 
 type server struct {
 	*service.Deps
 	keys *keyring.Source
+	// provider is nil unless OIDC is configured.
+	provider *identity.Provider
 }
 
 // Run serves one replica until ctx ends.
@@ -28,6 +31,13 @@ func Run(ctx context.Context, deps *service.Deps) error {
 		return err
 	}
 	s := &server{Deps: deps, keys: keys}
+	var loops []func(context.Context) error
+	if deps.Config.OIDC.Issuer != "" {
+		if s.provider, err = identity.New(deps.Config.OIDC, deps.Log); err != nil {
+			return err
+		}
+		loops = append(loops, s.provider.FollowKeys)
+	}
 	if err := deps.Follow(ctx); err != nil {
 		return err
 	}
@@ -48,7 +58,7 @@ func Run(ctx context.Context, deps *service.Deps) error {
 	service.Handle(deps, remitv1.AuthorityService_Revoke_FullMethodName, mesh.Quick, s.revoke)
 	service.Handle(deps, remitv1.ChannelService_CreateChannel_FullMethodName, mesh.Quick, s.createChannel)
 	service.Handle(deps, remitv1.ChannelService_ListChannels_FullMethodName, mesh.Quick, s.listChannels)
-	return deps.Serve(ctx)
+	return deps.Serve(ctx, loops...)
 }
 
 // decision gives the events of one write. It runs again if another replica wrote first.

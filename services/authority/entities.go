@@ -31,7 +31,7 @@ func (s *server) createEntity(ctx context.Context, caller *grant.Grant, request 
 		return nil, err
 	}
 	entity, entityErr := newEntity(request)
-	expires, expiryErr := expiry(request.ExpireSecs, caller.Expires)
+	expires, expiryErr := expiry(request.ExpireSecs)
 	granted, scopeErr := policy.Register(caller, request.Scope)
 	if err := cmp.Or(entityErr, expiryErr, scopeErr); err != nil {
 		return nil, err
@@ -80,6 +80,7 @@ func (s *server) listEntities(_ context.Context, caller *grant.Grant, request *r
 		reply.Entities = append(reply.Entities, &remitv1.Entity{
 			Name: g.Entity.Name, Id: g.Entity.Id, Kind: g.Entity.Kind, Namespace: g.Namespace,
 			GrantId: g.ID, Scope: g.Scope, ExpiresAt: timestamp(g.Expires),
+			Issuer: g.Entity.Issuer, Subject: g.Entity.Subject, Groups: g.Entity.Groups,
 		})
 	}
 	return reply, nil
@@ -119,6 +120,9 @@ func (s *server) rotateEntity(ctx context.Context, caller *grant.Grant, request 
 	})
 	if err != nil {
 		return nil, err
+	}
+	if target.Spans() {
+		s.keepOperatorToken(target)
 	}
 	return &remitv1.Credential{
 		Name: target.Entity.Name, GrantId: target.ID, Token: s.sign(target.ID, generation).Reveal(), ExpiresAt: timestamp(target.Expires),

@@ -18,8 +18,8 @@ func tokenRotated(grantID string, generation uint32) *ledgerv1.Event {
 	return &ledgerv1.Event{Body: &ledgerv1.Event_TokenRotated{TokenRotated: &ledgerv1.TokenRotated{GrantId: grantID, Generation: generation}}}
 }
 
-func grantRevoked(grantID, cause string) *ledgerv1.Event {
-	return &ledgerv1.Event{Cause: cause, Body: &ledgerv1.Event_GrantRevoked{GrantRevoked: &ledgerv1.GrantRevoked{GrantId: grantID}}}
+func grantRevoked(grantID string) *ledgerv1.Event {
+	return &ledgerv1.Event{Body: &ledgerv1.Event_GrantRevoked{GrantRevoked: &ledgerv1.GrantRevoked{GrantId: grantID}}}
 }
 
 func rdidIssued(rdid, grantID, channel string) *ledgerv1.Event {

@@ -20,13 +20,13 @@ func (s *server) revoke(ctx context.Context, caller *grant.Grant, request *remit
 		return nil, fault.Invalid("id", "is required: a grant, a run, an envelope or an RDID")
 	}
 	target, channel := s.find(request.Id, time.Now())
-	if target == nil || !policy.MayRevoke(caller, target) {
+	if target == nil || !policy.Oversees(caller, target) {
 		return nil, fault.ErrNotFound
 	}
 	if target.Spans() {
 		return nil, fault.Conflict("OPERATOR_PERMANENT", "the operator's authority cannot be revoked; rotate its token instead")
 	}
-	kind, event := target.Kind, grantRevoked(target.ID, "")
+	kind, event := target.Kind, grantRevoked(target.ID)
 	if channel != "" {
 		kind, event = kindRDID, rdidRevoked(request.Id, target.ID, channel)
 	}
@@ -56,9 +56,9 @@ func (s *server) listGrants(_ context.Context, caller *grant.Grant, request *rem
 		return nil, err
 	}
 	now := time.Now()
-	wanted := func(g *grant.Grant) bool { return g.Namespace == namespace }
+	wanted := func(g *grant.Grant) bool { return g.Sees(namespace) }
 	if request.Under != "" {
-		if top := s.Grants.Resolve(request.Under, now); top == nil || !policy.MayList(caller, top) {
+		if top := s.Grants.Resolve(request.Under, now); top == nil || !policy.Oversees(caller, top) {
 			return nil, fault.ErrNotFound
 		}
 		// What hangs under the operator may be in any namespace.
@@ -66,7 +66,7 @@ func (s *server) listGrants(_ context.Context, caller *grant.Grant, request *rem
 			return g.Under(request.Under) && (request.Namespace == "" || g.Namespace == namespace)
 		}
 	}
-	visible := slices.DeleteFunc(s.Grants.Grants(now), func(g *grant.Grant) bool { return !wanted(g) || !policy.MayList(caller, g) })
+	visible := slices.DeleteFunc(s.Grants.Grants(now), func(g *grant.Grant) bool { return !wanted(g) || !policy.Oversees(caller, g) })
 	found, next, err := page.Cut(request, visible, func(g *grant.Grant) string { return g.ID })
 	if err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func (s *server) listGrants(_ context.Context, caller *grant.Grant, request *rem
 func describe(g *grant.Grant) *remitv1.Grant {
 	described := &remitv1.Grant{
 		Id: g.ID, Kind: g.Kind, Holder: g.Entity.Name, Namespace: g.Namespace,
-		Scope: g.Scope, ExpiresAt: timestamp(g.Expires), Rdids: g.RDIDs(),
+		Scope: g.Scope, ExpiresAt: timestamp(g.Expires), Rdids: g.RDIDs(), Flow: g.Flow,
 	}
 	if g.Parent != nil {
 		described.ParentId = g.Parent.ID

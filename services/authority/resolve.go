@@ -2,6 +2,7 @@ package authority
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/remit/remit/internal/fault"
@@ -13,7 +14,11 @@ import (
 )
 
 func (s *server) checkAndResolve(ctx context.Context, request *meshv1.APIToken) (*meshv1.Resolution, error) {
-	holder, caller, err := s.checkToken(ctx, request.Bearer)
+	check := s.checkToken
+	if s.provider != nil && !strings.HasPrefix(request.Bearer, keyring.Prefix) {
+		check = s.checkPerson
+	}
+	holder, caller, err := check(ctx, request.Bearer)
 	if err != nil {
 		return nil, err
 	}

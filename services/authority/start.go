@@ -3,7 +3,6 @@ package authority
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -26,7 +25,8 @@ func (s *server) start(ctx context.Context) error {
 	}
 	operator := s.Grants.Entity(ledger.Root, grant.Operator, time.Now())
 	if operator == nil || operator.ID != s.keys.Ring().OperatorGrant() {
-		return foreignKeyFile(s.Config.Data)
+		return fmt.Errorf("the key file %s belongs to another ledger: use the one that this ledger was started with",
+			filepath.Join(s.Config.Data, keyring.FileName))
 	}
 	s.keepOperatorToken(operator)
 	for i, channel := range s.Config.Channels {
@@ -70,10 +70,4 @@ func (s *server) registerChannel(ctx context.Context, channel config.Channel) er
 		}
 		return []*ledgerv1.Event{channelCreated(channel.Name)}, nil
 	})
-}
-
-var errForeignKeyFile = errors.New("does not belong to this ledger: use the key file that the ledger was started with")
-
-func foreignKeyFile(dir string) error {
-	return fmt.Errorf("the key file %s %w", filepath.Join(dir, keyring.FileName), errForeignKeyFile)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/limit"
 	"github.com/remit/remit/internal/scope"
+	"github.com/remit/remit/internal/service"
 	"github.com/remit/remit/pkg/remitv1"
 	"github.com/remit/remit/services/authority/internal/policy"
 )
@@ -19,7 +20,7 @@ import (
 func (s *server) deriveToken(ctx context.Context, caller *grant.Grant, request *remitv1.DeriveTokenRequest) (*remitv1.Credential, error) {
 	namespace, namespaceErr := caller.Enter(request.Namespace)
 	granted, scopeErr := policy.Derive(caller, request.Scope)
-	expires, expiryErr := expiry(request.ExpireSecs, caller.Expires)
+	expires, expiryErr := expiry(request.ExpireSecs, caller.Expires, service.ValidUntil(ctx))
 	if err := cmp.Or(namespaceErr, scopeErr, expiryErr); err != nil {
 		return nil, err
 	}
@@ -33,14 +34,15 @@ func (s *server) deriveToken(ctx context.Context, caller *grant.Grant, request *
 	return &remitv1.Credential{Name: caller.Entity.Name, GrantId: derived.GrantId, Token: s.sign(derived.GrantId, 0).Reveal(), ExpiresAt: expires}, nil
 }
 
-func (s *server) whoAmI(_ context.Context, caller *grant.Grant, _ *remitv1.WhoAmIRequest) (*remitv1.Identity, error) {
+func (s *server) whoAmI(ctx context.Context, caller *grant.Grant, _ *remitv1.WhoAmIRequest) (*remitv1.Identity, error) {
 	effective, err := scope.Intersect(caller.Scopes())
 	if err != nil {
 		return nil, err
 	}
 	identity := &remitv1.Identity{
-		Name: caller.Entity.Name, Kind: caller.Entity.Kind, Groups: caller.Entity.Groups,
-		Namespace: caller.Namespace, GrantId: caller.ID, Scope: effective, ExpiresAt: timestamp(caller.Expires),
+		Name: caller.Entity.Name, Kind: caller.Entity.Kind,
+		Issuer: caller.Entity.Issuer, Subject: caller.Entity.Subject, Groups: caller.Entity.Groups,
+		Namespace: caller.Namespace, GrantId: caller.ID, Scope: effective, ExpiresAt: timestamp(earliest(caller.Expires, service.ValidUntil(ctx))),
 	}
 	if caller.Envelope != nil {
 		identity.TaskId = caller.Envelope.TaskID
@@ -54,16 +56,20 @@ func expiry(secs float64, ceilings ...time.Time) (*timestamppb.Timestamp, error)
 	if err != nil {
 		return nil, err
 	}
-	var end time.Time
 	if secs > 0 {
-		end = time.Now().Add(life)
+		ceilings = append(ceilings, time.Now().Add(life))
 	}
-	for _, ceiling := range ceilings {
-		if end.IsZero() || !ceiling.IsZero() && ceiling.Before(end) {
-			end = ceiling
+	return timestamp(earliest(ceilings...)), nil
+}
+
+// earliest treats the zero time as never.
+func earliest(times ...time.Time) (end time.Time) {
+	for _, t := range times {
+		if end.IsZero() || !t.IsZero() && t.Before(end) {
+			end = t
 		}
 	}
-	return timestamp(end), nil
+	return end
 }
 
 // timestamp gives nil for the zero time, which means never.

@@ -74,9 +74,11 @@ type Entity struct {
 	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Kind  string                 `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
 	// Set for a person known through OIDC.
-	Issuer        string   `protobuf:"bytes,4,opt,name=issuer,proto3" json:"issuer,omitempty"`
-	Subject       string   `protobuf:"bytes,5,opt,name=subject,proto3" json:"subject,omitempty"`
-	Groups        []string `protobuf:"bytes,6,rep,name=groups,proto3" json:"groups,omitempty"`
+	Issuer  string   `protobuf:"bytes,4,opt,name=issuer,proto3" json:"issuer,omitempty"`
+	Subject string   `protobuf:"bytes,5,opt,name=subject,proto3" json:"subject,omitempty"`
+	Groups  []string `protobuf:"bytes,6,rep,name=groups,proto3" json:"groups,omitempty"`
+	// When the provider issued the token that these were read from, by its clock.
+	VouchedAt     *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=vouched_at,json=vouchedAt,proto3" json:"vouched_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -153,7 +155,15 @@ func (x *Entity) GetGroups() []string {
 	return nil
 }
 
-// An entity and its grant, which hangs under the commit's namespace.
+func (x *Entity) GetVouchedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.VouchedAt
+	}
+	return nil
+}
+
+// An entity and its grant, which hangs under the commit's namespace. For a person
+// known through OIDC, it retires the grant that the same entity had before.
 type EntityRegistered struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Entity        *Entity                `protobuf:"bytes,1,opt,name=entity,proto3" json:"entity,omitempty"`
@@ -559,14 +569,16 @@ const file_remit_ledger_v1_authority_proto_rawDesc = "" +
 	"\n" +
 	"\x1fremit/ledger/v1/authority.proto\x12\x0fremit.ledger.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14remit/v1/scope.proto\"$\n" +
 	"\fEpochStarted\x12\x14\n" +
-	"\x05epoch\x18\x01 \x01(\rR\x05epoch\"\x8a\x01\n" +
+	"\x05epoch\x18\x01 \x01(\rR\x05epoch\"\xc5\x01\n" +
 	"\x06Entity\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x03 \x01(\tR\x04kind\x12\x16\n" +
 	"\x06issuer\x18\x04 \x01(\tR\x06issuer\x12\x18\n" +
 	"\asubject\x18\x05 \x01(\tR\asubject\x12\x16\n" +
-	"\x06groups\x18\x06 \x03(\tR\x06groups\"\xc0\x01\n" +
+	"\x06groups\x18\x06 \x03(\tR\x06groups\x129\n" +
+	"\n" +
+	"vouched_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tvouchedAt\"\xc0\x01\n" +
 	"\x10EntityRegistered\x12/\n" +
 	"\x06entity\x18\x01 \x01(\v2\x17.remit.ledger.v1.EntityR\x06entity\x12\x19\n" +
 	"\bgrant_id\x18\x02 \x01(\tR\agrantId\x12%\n" +
@@ -621,20 +633,21 @@ var file_remit_ledger_v1_authority_proto_goTypes = []any{
 	(*RdidIssued)(nil),            // 6: remit.ledger.v1.RdidIssued
 	(*RdidRevoked)(nil),           // 7: remit.ledger.v1.RdidRevoked
 	(*ChannelCreated)(nil),        // 8: remit.ledger.v1.ChannelCreated
-	(*remitv1.Scope)(nil),         // 9: remit.v1.Scope
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*remitv1.Scope)(nil),         // 10: remit.v1.Scope
 }
 var file_remit_ledger_v1_authority_proto_depIdxs = []int32{
-	1,  // 0: remit.ledger.v1.EntityRegistered.entity:type_name -> remit.ledger.v1.Entity
-	9,  // 1: remit.ledger.v1.EntityRegistered.scope:type_name -> remit.v1.Scope
-	10, // 2: remit.ledger.v1.EntityRegistered.expires_at:type_name -> google.protobuf.Timestamp
-	9,  // 3: remit.ledger.v1.TokenDerived.scope:type_name -> remit.v1.Scope
-	10, // 4: remit.ledger.v1.TokenDerived.expires_at:type_name -> google.protobuf.Timestamp
-	5,  // [5:5] is the sub-list for method output_type
-	5,  // [5:5] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	9,  // 0: remit.ledger.v1.Entity.vouched_at:type_name -> google.protobuf.Timestamp
+	1,  // 1: remit.ledger.v1.EntityRegistered.entity:type_name -> remit.ledger.v1.Entity
+	10, // 2: remit.ledger.v1.EntityRegistered.scope:type_name -> remit.v1.Scope
+	9,  // 3: remit.ledger.v1.EntityRegistered.expires_at:type_name -> google.protobuf.Timestamp
+	10, // 4: remit.ledger.v1.TokenDerived.scope:type_name -> remit.v1.Scope
+	9,  // 5: remit.ledger.v1.TokenDerived.expires_at:type_name -> google.protobuf.Timestamp
+	6,  // [6:6] is the sub-list for method output_type
+	6,  // [6:6] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_remit_ledger_v1_authority_proto_init() }

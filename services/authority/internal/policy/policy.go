@@ -63,42 +63,14 @@ func MayRotate(caller, entity *grant.Grant) bool {
 	if caller == entity {
 		return true
 	}
-	outlives := !caller.Expires.IsZero() && (entity.Expires.IsZero() || entity.Expires.After(caller.Expires))
-	return administers(caller, entity) && !entity.Spans() && !outlives &&
+	return administers(caller, entity) && !entity.Spans() &&
 		scope.Within(entity.Scope, caller.Scopes()) && CheckOpen(caller, entity.Scope) == nil
 }
 
-// MayList reports whether caller may know of a grant.
-func MayList(caller, g *grant.Grant) bool { return g.Under(caller.ID) || administers(caller, g) }
-
-// MayRevoke reports whether caller may revoke a grant or its RDIDs. Taking
-// authority away gains an admin nothing, so only names count, and not conditions or expiry.
-func MayRevoke(caller, target *grant.Grant) bool {
-	if target.Under(caller.ID) {
-		return true
-	}
-	if !administers(caller, target) {
-		return false
-	}
-	for support := range target.Supports() {
-		if covers(caller, support) {
-			return true
-		}
-	}
-	return false
-}
+// Oversees reports whether caller may know of a grant, and revoke it or its RDIDs.
+// An admin need not hold what it takes away, so a kill switch can be a token that does nothing else.
+func Oversees(caller, g *grant.Grant) bool { return g.Under(caller.ID) || administers(caller, g) }
 
 func administers(caller, g *grant.Grant) bool {
 	return caller.Sees(g.Namespace) && caller.May(scope.Admin)
-}
-
-func covers(admin, g *grant.Grant) bool {
-	switch g.Kind {
-	case grant.KindEnvelope:
-		return false // reached through its run or its winner
-	case grant.KindRun:
-		return admin.Reaches(scope.Admin, grant.Run{ID: g.ID, Namespace: g.Namespace, Flow: g.Flow})
-	default:
-		return scope.Held(g.Scope, admin.Scopes()) == nil
-	}
 }

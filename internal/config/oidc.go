@@ -1,0 +1,55 @@
+package config
+
+import (
+	"fmt"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/scope"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+// OIDC admits an identity provider's bearer tokens.
+type OIDC struct {
+	Issuer   string `yaml:"issuer"`
+	Audience string `yaml:"audience"`
+	// ClientID is the public client that the console signs in as. Its ID tokens are admitted too.
+	ClientID string `yaml:"client_id"`
+	// NameClaim names a person. It defaults to email, which counts only if it is verified.
+	NameClaim string `yaml:"name_claim"`
+	// GroupsClaim lists a person's groups. It defaults to groups.
+	GroupsClaim string `yaml:"groups_claim"`
+	// Groups are in order: the first that a person is in chooses the namespace.
+	Groups []OIDCGroup `yaml:"groups"`
+}
+
+// OIDCGroup says what the members of one of the provider's groups may do.
+type OIDCGroup struct {
+	Name      string         `yaml:"name"`
+	Namespace string         `yaml:"namespace"`
+	Scope     *remitv1.Scope `yaml:"scope"`
+}
+
+func (o OIDC) check(note checker) {
+	note.url("oidc.issuer", o.Issuer)
+	if o.Issuer == "" {
+		note.unless(o.Audience == "" && o.ClientID == "" && len(o.Groups) == 0, "oidc.issuer", "is required with the other oidc settings")
+		return
+	}
+	note.unless(o.Audience != "", "oidc.audience", "is required with an issuer")
+	note.unless(len(o.Groups) > 0, "oidc.groups", "must list a group, or nobody can sign in")
+	for i, group := range o.Groups {
+		path := fmt.Sprintf("oidc.groups[%d]", i)
+		note.unless(group.Name != "", path+".name", "is required")
+		if group.Namespace != "" {
+			note.name(path+".namespace", group.Namespace)
+		}
+		_, err := scope.Parse(group.Scope)
+		violations := fault.ViolationsOf(err)
+		for _, v := range violations {
+			note(path+"."+v.Field, "%s", v.Problem)
+		}
+		if err != nil && len(violations) == 0 {
+			note(path+".scope", "%v", err)
+		}
+	}
+}
