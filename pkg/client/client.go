@@ -22,6 +22,7 @@ import (
 // Client is a connection to a gateway, and a token. It is safe for concurrent use.
 type Client struct {
 	remitv1.AgentServiceClient
+	remitv1.AuditServiceClient
 	remitv1.AuthorityServiceClient
 	remitv1.ChannelServiceClient
 	remitv1.FlowServiceClient
@@ -74,6 +75,7 @@ func over(t transport, token string) *Client {
 	c := &conn{transport: t, token: secret.Text(strings.TrimSpace(token))}
 	return &Client{
 		AgentServiceClient:     remitv1.NewAgentServiceClient(c),
+		AuditServiceClient:     remitv1.NewAuditServiceClient(c),
 		AuthorityServiceClient: remitv1.NewAuthorityServiceClient(c),
 		ChannelServiceClient:   remitv1.NewChannelServiceClient(c),
 		FlowServiceClient:      remitv1.NewFlowServiceClient(c),

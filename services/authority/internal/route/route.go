@@ -44,6 +44,9 @@ var table = map[string]row{
 	"StreamEvents":  {service: mesh.Monitoring, actions: anyOf(scope.Run, scope.Observe, scope.Verify)},
 	"ListApprovals": {service: mesh.Monitoring, actions: anyOf(scope.Run, scope.Observe, scope.Verify)},
 
+	"GetCheckpoint": {service: mesh.Monitoring, actions: anyOf(scope.Audit)},
+	"ExportAudit":   {service: mesh.Monitoring, actions: anyOf(scope.Audit)},
+
 	"PutFlow":    {service: mesh.Execution, actions: anyOf(scope.Author)},
 	"DeleteFlow": {service: mesh.Execution, actions: anyOf(scope.Author)},
 	"ListFlows":  {service: mesh.Execution, actions: anyOf(scope.Author, scope.Run, scope.Observe)},
