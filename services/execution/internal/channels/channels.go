@@ -1,0 +1,124 @@
+// Package channels carries the messages of named channels.
+//
+//   - Publishing and reading are separate channels, each with its own RDID.
+//   - A message is in the ledger before anyone reads it, and readers read it from there.
+//   - An expired message is refused by the clock. Its deletion is recorded, and then its bytes are erased.
+package channels
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/remit/remit/internal/codec"
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/limit"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/internal/service"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+const topicKind = "channel"
+
+// Channels is one replica's view of the messages.
+type Channels struct {
+	deps   *service.Deps
+	expiry *expiry
+
+	mu    sync.Mutex
+	tails map[address]*tail
+}
+
+// address is a channel's subject in the ledger.
+type address struct{ namespace, topic string }
+
+// New makes an empty view.
+func New(deps *service.Deps) *Channels {
+	return &Channels{deps: deps, expiry: newExpiry(), tails: map[address]*tail{}}
+}
+
+// Apply is the view.
+func (c *Channels) Apply(commit *ledger.Commit) {
+	if !strings.HasPrefix(commit.Topic, topicKind+".") {
+		return
+	}
+	at := address{commit.Namespace, commit.Topic}
+	c.expiry.apply(at, commit)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if t := c.tails[at]; t != nil {
+		t.add(commit)
+	}
+}
+
+// Register adds ChannelService's methods for messages. Authority has the rest.
+func (c *Channels) Register() {
+	service.Handle(c.deps, remitv1.ChannelService_Publish_FullMethodName, mesh.Quick, c.publish)
+	service.Stream(c.deps, remitv1.ChannelService_StreamChannel_FullMethodName, c.stream)
+}
+
+// locate finds a channel that the caller may use in one direction.
+func (c *Channels) locate(caller *grant.Grant, namespace, name string, publish bool) (address, error) {
+	namespace, err := caller.Enter(namespace)
+	if err != nil {
+		return address{}, err
+	}
+	direction := grant.SubscribeChannel(name)
+	if publish {
+		direction = grant.PublishChannel(name)
+	}
+	if !c.deps.Grants.HasChannel(namespace, name) || !caller.HoldsChannel(name, publish) || !caller.Open(direction) {
+		return address{}, fault.ErrNotFound
+	}
+	return address{namespace, ledger.Topic(topicKind, name)}, nil
+}
+
+func (c *Channels) publish(ctx context.Context, caller *grant.Grant, request *remitv1.PublishRequest) (*remitv1.PublishResponse, error) {
+	at, err := c.locate(caller, request.Namespace, request.Name, true)
+	if err != nil {
+		return nil, err
+	}
+	id := ids.New("msg")
+	blob, err := seal(id, request, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	attachments, err := c.deps.Payloads.Save(ctx, blob)
+	if err != nil {
+		return nil, err
+	}
+	published := &ledgerv1.MessagePublished{MessageId: id, Payload: blob.Ref}
+	event := &ledgerv1.Event{Actor: caller.Actor(), Body: &ledgerv1.Event_MessagePublished{MessagePublished: published}}
+	if _, err := c.deps.Ledger.Record(ctx, at.namespace, at.topic, ledger.Entry{Events: []*ledgerv1.Event{event}, Attachments: attachments}); err != nil {
+		return nil, err
+	}
+	return &remitv1.PublishResponse{MessageId: id, Digest: payload.Digest(blob.Ref.Digest)}, nil
+}
+
+// seal checks a message. Its id is also its folder, so each is erased by itself.
+func seal(id string, request *remitv1.PublishRequest, now time.Time) (payload.Blob, error) {
+	if request.Payload.GetText() == "" {
+		return payload.Blob{}, fault.Invalid("payload", "is required")
+	}
+	data, err := codec.Canonical([]byte(request.Payload.Text))
+	if fault.Reason(err) == fault.ReasonInvalid {
+		err = fault.Invalid("payload", "%s", err)
+	}
+	if err != nil {
+		return payload.Blob{}, err
+	}
+	life, err := limit.Seconds("expire_secs", request.ExpireSecs)
+	var expires *timestamppb.Timestamp
+	if request.ExpireSecs > 0 {
+		expires = timestamppb.New(now.Add(life))
+	}
+	return payload.Seal(id, data, expires), err
+}

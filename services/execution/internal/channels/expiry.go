@@ -1,0 +1,150 @@
+package channels
+
+import (
+	"container/heap"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/remit/remit/internal/backoff"
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/ledger"
+)
+
+const (
+	// takeOverAfter is how long the replica that recorded a deletion has to erase the bytes.
+	takeOverAfter = 10 * time.Second
+	// sweepSize bounds the messages deleted in one commit.
+	sweepSize = 256
+)
+
+// mortal is a message that expires, until its bytes are gone.
+type mortal struct {
+	at     address
+	folder string
+	// due is when it expires or, once deleted, when any replica may erase it.
+	due     time.Time
+	deleted bool
+	index   int
+}
+
+// expiry is the view of what is yet to be erased, soonest first.
+type expiry struct {
+	mu       sync.Mutex
+	byFolder map[string]*mortal
+	queue    queue
+	sooner   chan struct{}
+}
+
+func newExpiry() *expiry {
+	return &expiry{byFolder: map[string]*mortal{}, sooner: make(chan struct{}, 1)}
+}
+
+func (x *expiry) apply(at address, commit *ledger.Commit) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for _, event := range commit.Events {
+		if ref := event.GetMessagePublished().GetPayload(); ref.GetExpiresAt() != nil {
+			m := &mortal{at: at, folder: ref.Folder, due: ref.ExpiresAt.AsTime()}
+			x.byFolder[m.folder] = m
+			if heap.Push(&x.queue, m); m.index == 0 && len(x.sooner) == 0 {
+				x.sooner <- struct{}{}
+			}
+		} else if m := x.byFolder[event.GetPayloadDeleted().GetFolder()]; m != nil {
+			m.deleted, m.due = true, commit.Time.AsTime().Add(takeOverAfter)
+			heap.Fix(&x.queue, m.index)
+		} else if m := x.byFolder[event.GetPayloadErased().GetFolder()]; m != nil {
+			delete(x.byFolder, m.folder)
+			heap.Remove(&x.queue, m.index)
+		}
+	}
+}
+
+// next gives the channel with the soonest work, and how long until then.
+func (x *expiry) next(now time.Time) (address, time.Duration) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if len(x.queue) == 0 {
+		return address{}, time.Hour
+	}
+	return x.queue[0].at, x.queue[0].due.Sub(now)
+}
+
+// due gives copies of some of a channel's messages that are due.
+func (x *expiry) due(at address, now time.Time) (due []mortal) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	var visit func(i int)
+	visit = func(i int) { // in a heap, nothing below a later time is sooner
+		if i >= len(x.queue) || len(due) == sweepSize || x.queue[i].due.After(now) {
+			return
+		}
+		if x.queue[i].at == at {
+			due = append(due, *x.queue[i])
+		}
+		visit(2*i + 1)
+		visit(2*i + 2)
+	}
+	visit(0)
+	return due
+}
+
+func (x *expiry) erased(m mortal) bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.byFolder[m.folder] == nil
+}
+
+// Run deletes and erases messages as they expire, until ctx ends.
+func (c *Channels) Run(ctx context.Context) error {
+	var pause backoff.Backoff
+	for ctx.Err() == nil {
+		if at, wait := c.expiry.next(time.Now()); wait > 0 {
+			select {
+			case <-time.After(wait):
+			case <-c.expiry.sooner:
+			case <-ctx.Done():
+			}
+		} else if err := c.sweep(ctx, at); err == nil {
+			pause.Reset()
+		} else if ctx.Err() == nil {
+			c.deps.Log.WarnContext(ctx, "expired messages are not erased yet; trying again", "error", err)
+			_ = pause.Wait(ctx)
+		}
+	}
+	return nil
+}
+
+// sweep records a deletion, erases, and records that. Of replicas that race, only
+// the one whose commit is stored goes on. If it crashes, the deletion falls due again.
+func (c *Channels) sweep(ctx context.Context, at address) error {
+	var due []mortal
+	actor := c.deps.Actor("")
+	_, err := c.deps.Ledger.Write(ctx, at.namespace, at.topic, func() (entry ledger.Entry, _ error) {
+		due = c.expiry.due(at, time.Now())
+		for _, m := range due {
+			if !m.deleted {
+				deleted := &ledgerv1.Event_PayloadDeleted{PayloadDeleted: &ledgerv1.PayloadDeleted{Folder: m.folder}}
+				entry.Events = append(entry.Events, &ledgerv1.Event{Actor: actor, Cause: "expired", Body: deleted})
+			}
+		}
+		return entry, nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, m := range due {
+		if err := c.deps.Payloads.Erase(ctx, m.folder); err != nil {
+			return err
+		}
+	}
+	_, err = c.deps.Ledger.Write(ctx, at.namespace, at.topic, func() (entry ledger.Entry, _ error) {
+		for _, m := range slices.DeleteFunc(slices.Clone(due), c.expiry.erased) {
+			erased := &ledgerv1.Event_PayloadErased{PayloadErased: &ledgerv1.PayloadErased{Folder: m.folder}}
+			entry.Events = append(entry.Events, &ledgerv1.Event{Actor: actor, Body: erased})
+		}
+		return entry, nil
+	})
+	return err
+}

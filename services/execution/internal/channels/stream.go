@@ -1,0 +1,115 @@
+package channels
+
+import (
+	"context"
+	"errors"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+// reader is one stream's progress through a channel.
+type reader struct {
+	*Channels
+	at   address
+	out  *mesh.Outbox
+	from cursor
+	// number and sequence are those of the last commit that it has read.
+	number, sequence uint64
+}
+
+func (c *Channels) stream(ctx context.Context, caller *grant.Grant, request *remitv1.StreamChannelRequest, out *mesh.Outbox) error {
+	at, err := c.locate(caller, request.Namespace, request.Name, false)
+	if err != nil {
+		return err
+	}
+	from, err := parseCursor(at, request.Cursor)
+	if err != nil {
+		return err
+	}
+	ctx, release := caller.Bind(ctx, grant.SubscribeChannel(request.Name))
+	defer release()
+	defer context.AfterFunc(ctx, func() { out.Cancel(context.Cause(ctx)) })() // it may be waiting to send
+	t, leave := c.join(at)
+	defer leave()
+	out.Open()
+
+	r := &reader{Channels: c, at: at, out: out, from: from}
+	err = r.follow(ctx, t)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (r *reader) follow(ctx context.Context, t *tail) error {
+	if err := r.catchUp(ctx); err != nil {
+		return err
+	}
+	for ctx.Err() == nil {
+		commits, reaches, grown := r.since(t, r.number)
+		if !reaches {
+			if err := r.catchUp(ctx); err != nil {
+				return err
+			}
+			continue
+		}
+		for _, commit := range commits {
+			if err := r.send(ctx, commit); err != nil {
+				return err
+			}
+		}
+		select {
+		case <-grown:
+		case <-ctx.Done():
+		}
+	}
+	return nil
+}
+
+func (r *reader) catchUp(ctx context.Context) error {
+	for commit, err := range r.deps.Ledger.Read(ctx, r.at.namespace, r.at.topic, r.sequence) {
+		if err == nil {
+			// The views must see any revocation that came before the commit.
+			err = r.deps.Ledger.Await(ctx, commit.Sequence)
+		}
+		if err == nil {
+			err = r.send(ctx, commit)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) send(ctx context.Context, commit *ledger.Commit) error {
+	for i, event := range commit.Events {
+		published, place := event.GetMessagePublished(), cursor{commit.Number, uint32(i)}
+		if published == nil || !place.after(r.from) {
+			continue
+		}
+		data, err := r.deps.Payloads.Load(ctx, published.Payload, commit.Inline)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if errors.Is(err, fault.ErrNotFound) { // it has expired
+			continue
+		}
+		if err == nil {
+			err = r.out.Send(&remitv1.ChannelMessage{
+				Cursor: place.encode(r.at), MessageId: published.MessageId, Actor: event.Actor.GetName(), Time: commit.Time,
+				Payload: &remitv1.Json{Text: string(data)}, Digest: payload.Digest(published.Payload.Digest), ExpiresAt: published.Payload.ExpiresAt,
+			})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	r.number, r.sequence = commit.Number, commit.Sequence
+	return nil
+}

@@ -1,0 +1,126 @@
+// Package tools is the bridge between callers and the upstream MCP servers.
+//
+//   - A tool has a channel only while its definition is the one that was pinned.
+//   - What is forwarded is exactly what was checked.
+//   - A call is recorded, and its grant checked again, before it is sent.
+//   - Every refusal is recorded, and looks like a tool that does not exist.
+package tools
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/remit/remit/internal/backoff"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/service"
+	"github.com/remit/remit/services/execution/internal/upstream"
+)
+
+// startWithin is how long start-up waits for servers. A slower one joins when it answers.
+const startWithin = 5 * time.Second
+
+// Bridge governs the tools of one replica's connections.
+type Bridge struct {
+	deps    *service.Deps
+	meter   Meter
+	catalog *catalog
+
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// New prepares the servers that the config names.
+func New(deps *service.Deps, meter Meter) (*Bridge, error) {
+	b := &Bridge{deps: deps, meter: meter, catalog: newCatalog(), stop: func() {}}
+	for _, name := range slices.Sorted(maps.Keys(deps.Config.MCPServers)) {
+		cfg := deps.Config.MCPServers[name]
+		s := &server{Server: upstream.New(name, cfg, deps.Log), prefix: cfg.Prefix}
+		for _, listed := range cfg.Namespaces {
+			namespace, err := grant.ParseNamespace(listed)
+			if err != nil {
+				return nil, fmt.Errorf("mcpServers.%s: %w", name, err)
+			}
+			s.namespaces = append(s.namespaces, namespace)
+		}
+		b.catalog.servers = append(b.catalog.servers, s)
+	}
+	return b, nil
+}
+
+// Apply is the view of pins.
+func (b *Bridge) Apply(commit *ledger.Commit) { b.catalog.apply(commit) }
+
+// Start connects the servers, and pins the tools of those seen for the first time.
+// It comes after Follow. Unless it fails, Run must follow.
+func (b *Bridge) Start(ctx context.Context) error {
+	var lasting context.Context // calls being drained outlast ctx
+	lasting, b.stop = context.WithCancel(context.WithoutCancel(ctx))
+	for _, s := range b.catalog.servers {
+		b.running.Go(func() { s.Run(lasting) })
+	}
+	if err := b.settle(ctx); err != nil {
+		b.stop()
+		b.running.Wait()
+		return err
+	}
+	return nil
+}
+
+func (b *Bridge) settle(ctx context.Context) error {
+	waiting, cancel := context.WithTimeout(ctx, startWithin)
+	defer cancel()
+	for _, s := range b.catalog.servers {
+		if status, changed := s.Status(); !status.Tried {
+			select {
+			case <-changed:
+			case <-waiting.Done():
+				b.deps.Log.WarnContext(ctx, "starting without a tool server that has not answered yet", "server", s.Name)
+			}
+		}
+	}
+	for _, s := range b.catalog.servers {
+		if err := b.catalog.clash(s); err != nil {
+			return err
+		}
+	}
+	for _, s := range b.catalog.servers {
+		if err := b.pinFirstSeen(ctx, s); err != nil {
+			return err
+		}
+	}
+	b.loadPinned(ctx)
+	return nil
+}
+
+// Run pins the tools of servers that answer late. When ctx ends, it stops them all.
+func (b *Bridge) Run(ctx context.Context) error {
+	for _, s := range b.catalog.servers {
+		b.running.Go(func() { b.awaitFirstSight(ctx, s) })
+	}
+	<-ctx.Done()
+	b.stop()
+	b.running.Wait()
+	return nil
+}
+
+func (b *Bridge) awaitFirstSight(ctx context.Context, s *server) {
+	var pause backoff.Backoff
+	for ctx.Err() == nil && !b.catalog.hasSeen(s) {
+		_, changed := s.Status()
+		if err := b.catalog.clash(s); err != nil {
+			b.deps.Log.ErrorContext(ctx, "a tool server is refused", "error", err)
+		} else if b.pinFirstSeen(ctx, s) != nil {
+			_ = pause.Wait(ctx)
+			continue
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}

@@ -1,0 +1,41 @@
+package tools
+
+import (
+	"context"
+	"time"
+
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/service"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+// Register adds ToolService's methods.
+func (b *Bridge) Register() {
+	var longest time.Duration
+	for _, s := range b.catalog.servers {
+		longest = max(longest, s.Timeout())
+	}
+	service.Handle(b.deps, remitv1.ToolService_ListTools_FullMethodName, mesh.Quick, b.listTools)
+	service.Handle(b.deps, remitv1.ToolService_PinTool_FullMethodName, mesh.Quick, b.pinTool)
+	service.Handle(b.deps, remitv1.ToolService_CallTool_FullMethodName, longest+2*recordWithin, b.callTool)
+	service.Stream(b.deps, remitv1.ToolService_StreamToolCall_FullMethodName, b.streamToolCall)
+}
+
+func (b *Bridge) callTool(ctx context.Context, caller *grant.Grant, request *remitv1.CallToolRequest) (*remitv1.CallToolResponse, error) {
+	result, err := b.Call(ctx, caller, request.Namespace, request.Name, []byte(request.Arguments.GetText()), nil)
+	if err != nil {
+		return nil, err
+	}
+	return &remitv1.CallToolResponse{Result: asJSON(result)}, nil
+}
+
+func (b *Bridge) streamToolCall(ctx context.Context, caller *grant.Grant, request *remitv1.CallToolRequest, out *mesh.Outbox) error {
+	result, err := b.Call(ctx, caller, request.Namespace, request.Name, []byte(request.Arguments.GetText()), func(report *remitv1.ToolProgress) {
+		_ = out.Send(&remitv1.ToolCallEvent{Event: &remitv1.ToolCallEvent_Progress{Progress: report}}) // it fails only once ctx has ended
+	})
+	if err != nil {
+		return err
+	}
+	return out.Send(&remitv1.ToolCallEvent{Event: &remitv1.ToolCallEvent_Result{Result: asJSON(result)}})
+}

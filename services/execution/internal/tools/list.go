@@ -1,0 +1,105 @@
+package tools
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/page"
+	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/internal/scope"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+// List gives the pinned tools that a caller holds, in order of name.
+func (b *Bridge) List(caller *grant.Grant, namespace string) (tools []*remitv1.Tool) {
+	for _, e := range b.held(caller, namespace, false) {
+		tools = append(tools, e.show(false))
+	}
+	return tools
+}
+
+func (b *Bridge) held(caller *grant.Grant, namespace string, unpinned bool) (held []*entry) {
+	for _, s := range b.catalog.servers {
+		if !caller.Sees(namespace) || !s.serves(namespace) {
+			continue
+		}
+		for _, e := range b.catalog.offers(namespace, s) {
+			if !unpinned && e.state != statePinned || !caller.HoldsTool(e.name) || !caller.Open(channelsOf(caller, e.name)...) {
+				continue
+			}
+			if owner := b.catalog.find(namespace, e.name); owner != nil && owner.server == s {
+				held = append(held, e)
+			}
+		}
+	}
+	slices.SortFunc(held, func(a, b *entry) int { return strings.Compare(a.name, b.name) })
+	return held
+}
+
+func (b *Bridge) listTools(ctx context.Context, caller *grant.Grant, request *remitv1.ListToolsRequest) (*remitv1.ListToolsResponse, error) {
+	namespace, err := caller.Enter(request.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	reply, admin := &remitv1.ListToolsResponse{}, caller.May(scope.Admin)
+	if admin {
+		b.loadPinned(ctx)
+		for _, s := range b.catalog.servers {
+			if s.serves(namespace) {
+				reply.Servers = append(reply.Servers, b.catalog.health(namespace, s))
+			}
+		}
+	}
+	entries, next, err := page.Cut(request, b.held(caller, namespace, admin), func(e *entry) string { return e.name })
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range entries {
+		reply.Tools = append(reply.Tools, e.show(admin))
+	}
+	reply.NextPageToken = next
+	return reply, b.addRDIDs(ctx, caller, reply.Tools)
+}
+
+// addRDIDs gives each pinned tool the caller's RDID for it, asking authority for those not yet issued.
+func (b *Bridge) addRDIDs(ctx context.Context, caller *grant.Grant, tools []*remitv1.Tool) error {
+	lacking := map[string]*remitv1.Tool{}
+	request := &meshv1.IssueRdidsRequest{GrantId: caller.ID}
+	for _, tool := range tools {
+		if channel := grant.ToolChannel(tool.Name); tool.State == statePinned {
+			if tool.Rdid = caller.RDID(channel); tool.Rdid == "" {
+				lacking[channel], request.Channels = tool, append(request.Channels, channel)
+			}
+		}
+	}
+	if len(lacking) == 0 {
+		return nil
+	}
+	issued, err := mesh.Call[meshv1.IssueRdidsResponse](ctx, b.deps.Mesh, request)
+	for channel, tool := range lacking {
+		tool.Rdid = issued.GetRdids()[channel]
+	}
+	return err
+}
+
+func (e *entry) show(admin bool) *remitv1.Tool {
+	tool := &remitv1.Tool{
+		Name: e.name, Description: e.tool.Description, State: e.state, Digest: payload.Digest(e.tool.Digest),
+		InputSchema: asJSON(e.tool.InputSchema), Definition: asJSON(e.tool.Definition),
+	}
+	if admin {
+		tool.Server = e.server.Name
+	}
+	if e.state == stateChanged {
+		if pinned := e.pin.tool.Load(); pinned != nil { // both sorted, so that only real differences show
+			tool.Definition, tool.PinnedDefinition = asJSON(e.tool.Sorted), asJSON(pinned.Sorted)
+		}
+	}
+	return tool
+}
+
+func asJSON(text []byte) *remitv1.Json { return &remitv1.Json{Text: string(text)} }

@@ -1,0 +1,113 @@
+package tools
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/internal/scope"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+// pinFirstSeen pins all that a new server offers, if it has answered. A long list
+// takes several commits. Only the last marks the server as seen, so after a crash
+// the next start pins the rest.
+func (b *Bridge) pinFirstSeen(ctx context.Context, s *server) error {
+	if status, _ := s.Status(); status.Tools == nil {
+		return nil
+	}
+	offers := b.catalog.offers(ledger.Root, s)
+	for !b.catalog.hasSeen(s) {
+		_, err := b.deps.Ledger.Write(ctx, ledger.Root, pinsTopic, func() (ledger.Entry, error) {
+			if b.catalog.hasSeen(s) {
+				return ledger.Entry{}, nil
+			}
+			if err := b.catalog.clash(s); err != nil {
+				return ledger.Entry{}, err
+			}
+			return b.nextPins(ctx, s, offers)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *Bridge) nextPins(ctx context.Context, s *server, offers []*entry) (next ledger.Entry, err error) {
+	const eventBytes = 512
+	actor, size := b.deps.Actor(""), 0
+	for _, e := range offers {
+		if size > ledger.CommitBytes {
+			return next, nil
+		}
+		if b.catalog.pinOf(ledger.Root, s, e.name) != nil {
+			continue
+		}
+		if err := b.addPin(ctx, &next, actor, e); err != nil {
+			return next, err
+		}
+		size += eventBytes + len(e.tool.Sorted)
+	}
+	seen := &ledgerv1.Event_ToolServerSeen{ToolServerSeen: &ledgerv1.ToolServerSeen{Server: s.Name}}
+	next.Events = append(next.Events, &ledgerv1.Event{Actor: actor, Body: seen})
+	return next, nil
+}
+
+func (b *Bridge) addPin(ctx context.Context, to *ledger.Entry, actor *ledgerv1.Actor, e *entry) error {
+	definition := payload.Seal(ids.Derive("pin", e.server.Name), e.tool.Sorted, nil)
+	attachments, err := b.deps.Payloads.Save(ctx, definition)
+	pinned := &ledgerv1.ToolPinned{Name: e.name, Server: e.server.Name, Definition: definition.Ref}
+	to.Events = append(to.Events, &ledgerv1.Event{Actor: actor, Body: &ledgerv1.Event_ToolPinned{ToolPinned: pinned}})
+	to.Attachments = append(to.Attachments, attachments...)
+	return err
+}
+
+// pinTool pins for the admin's namespace alone. The operator, naming none, pins for all.
+func (b *Bridge) pinTool(ctx context.Context, caller *grant.Grant, request *remitv1.PinToolRequest) (*remitv1.Tool, error) {
+	namespace, err := caller.Enter(request.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	e := b.catalog.find(namespace, request.Name)
+	if e == nil || !caller.May(scope.Admin) || !caller.HoldsTool(e.name) {
+		return nil, fault.ErrNotFound
+	}
+	if request.Digest != "" && request.Digest != payload.Digest(e.tool.Digest) {
+		return nil, fault.Conflict("DIGEST_MISMATCH", "the definition of %s now has the digest %s: review it again", e.name, payload.Digest(e.tool.Digest))
+	}
+	if caller.Spans() && request.Namespace == "" {
+		namespace = ledger.Root
+	}
+	var pinning ledger.Entry
+	if err := b.addPin(ctx, &pinning, caller.Actor(), e); err != nil {
+		return nil, err
+	}
+	if _, err := b.deps.Ledger.Record(ctx, namespace, pinsTopic, pinning); err != nil {
+		return nil, err
+	}
+	e.state = statePinned
+	return e.show(true), nil
+}
+
+// loadPinned fetches the definitions that were too large for their commits. They
+// are only shown, so one that cannot be fetched now waits for the next listing.
+func (b *Bridge) loadPinned(ctx context.Context) {
+	b.catalog.mu.RLock()
+	pins := slices.Collect(maps.Values(b.catalog.pins))
+	b.catalog.mu.RUnlock()
+	for _, p := range pins {
+		if p.tool.Load() != nil || payload.Inline(p.ref) {
+			continue
+		}
+		if definition, err := b.deps.Payloads.Load(ctx, p.ref, nil); err == nil {
+			p.learn(definition)
+		}
+	}
+}

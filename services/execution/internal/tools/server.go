@@ -1,0 +1,48 @@
+package tools
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/services/execution/internal/upstream"
+)
+
+// server is an upstream, with its place among the gateway's names.
+type server struct {
+	*upstream.Server
+	prefix string
+	// namespaces is empty if it serves them all.
+	namespaces []string
+}
+
+func (s *server) serves(namespace string) bool {
+	return len(s.namespaces) == 0 || slices.Contains(s.namespaces, namespace)
+}
+
+// meets reports whether some namespace sees both servers.
+func (s *server) meets(other *server) bool {
+	return len(s.namespaces) == 0 || slices.ContainsFunc(s.namespaces, other.serves)
+}
+
+// health tells an admin what keeps a server's tools from a namespace.
+func (c *catalog) health(namespace string, s *server) *remitv1.ToolServer {
+	status, _ := s.Status()
+	if status.Down != nil {
+		return &remitv1.ToolServer{Name: s.Name, Problem: status.Down.Error()}
+	}
+	problems := []string{status.Skipped}
+	for _, own := range slices.Sorted(maps.Keys(status.Tools)) {
+		name := s.prefix + own
+		if reserved(name) {
+			problems = append(problems, fmt.Sprintf("%s is left out: the prefix %s is reserved", name, reservedPrefix))
+		} else if e := c.find(namespace, name); e != nil && e.server != s {
+			problems = append(problems, fmt.Sprintf("%s is left out: the name belongs to the server %s", name, e.server.Name))
+		}
+	}
+	const mostProblems = 10
+	problems = slices.DeleteFunc(problems, func(problem string) bool { return problem == "" })
+	return &remitv1.ToolServer{Name: s.Name, Up: true, Problem: strings.Join(problems[:min(len(problems), mostProblems)], "; ")}
+}

@@ -1,0 +1,138 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/remit/remit/internal/codec"
+	"github.com/remit/remit/internal/limit"
+	"github.com/remit/remit/internal/telemetry"
+)
+
+// How a call can end. These words are public, and stored.
+const (
+	OK = "ok"
+	// Error means that the server said the call failed.
+	Error = "error"
+	// Unknown means that the tool may or may not have acted.
+	Unknown = "unknown"
+	NotSent = "not_sent"
+)
+
+// CallIDKey is where a call's id goes in _meta.
+const CallIDKey = "remit/call_id"
+
+var (
+	// ErrChanged means that the server no longer offers the definition that was asked for.
+	ErrChanged = errors.New("the tool's definition has changed")
+
+	errDown      = errors.New("its server is down")
+	errLost      = errors.New("the connection to its server failed")
+	errMalformed = errors.New("its server's reply is not valid MCP")
+	errTooLarge  = fmt.Errorf("its result is larger than the limit of %d MiB", limit.PayloadBytes>>20)
+)
+
+// Request is one call.
+type Request struct {
+	ID        string
+	Tool      *Tool
+	Arguments []byte
+	// Progress, if set, is called in order, on the caller's goroutine.
+	Progress func(Progress)
+}
+
+// Reply is how a call ended. It has a result or an error, which any caller may be shown.
+type Reply struct {
+	Outcome string
+	Result  []byte
+	Err     error
+}
+
+// Call calls a tool. The end of ctx cancels it upstream.
+func (s *Server) Call(ctx context.Context, request Request) Reply {
+	ctx, cancel := context.WithTimeoutCause(ctx, s.Timeout(), fmt.Errorf("it did not answer within %s", s.Timeout()))
+	defer cancel()
+	for retried := false; ; retried = true {
+		session, tools, err := s.connected(ctx)
+		if err != nil {
+			return Reply{Outcome: NotSent, Err: err}
+		}
+		if offered := tools[request.Tool.Name]; offered == nil || !bytes.Equal(offered.Digest, request.Tool.Digest) {
+			return Reply{Outcome: NotSent, Err: ErrChanged}
+		}
+		x := newExchange(ctx)
+		reply, err := session.call(x, request)
+		switch {
+		case err == nil:
+			return s.read(reply)
+		case x.sent.Load():
+			return Reply{Outcome: Unknown, Err: s.failure(ctx, err)}
+		case ctx.Err() != nil || retried:
+			return Reply{Outcome: NotSent, Err: s.failure(ctx, err)}
+		case context.Cause(x.ctx) == context.Canceled: //nolint:errorlint // no cause was given, so the connection is at fault
+			session.retire(err)
+		case session.usable.Err() == nil:
+			return Reply{Outcome: NotSent, Err: err}
+		}
+	}
+}
+
+func (s *session) call(x *exchange, request Request) (*jsonrpc.Response, error) {
+	params := &mcp.CallToolParams{
+		Name: request.Tool.Name, Arguments: stdjson.RawMessage(request.Arguments), Meta: mcp.Meta{CallIDKey: request.ID},
+	}
+	if traceparent := telemetry.Traceparent(x.ctx); traceparent != "" {
+		params.Meta[telemetry.Header] = traceparent
+	}
+	if request.Progress != nil {
+		params.SetProgressToken(request.ID)
+		x.reports = make(chan Progress, progressBacklog)
+		s.reporting.Store(request.ID, x.reports)
+		defer s.reporting.Delete(request.ID)
+	}
+	return x.run(func(ctx context.Context) error {
+		_, err := s.sdk.CallTool(ctx, params)
+		return err
+	}, request.Progress)
+}
+
+// failure words a call's error for its caller. The detail, which may name the server's address, goes to the log.
+func (s *Server) failure(ctx context.Context, err error) error {
+	for _, known := range []error{context.Cause(ctx), errTooLarge, errMalformed} {
+		if known != nil && errors.Is(err, known) {
+			return known
+		}
+	}
+	s.log.WarnContext(ctx, "a tool call failed", "problem", s.mask(err.Error()))
+	return errLost
+}
+
+func (s *Server) read(reply *jsonrpc.Response) Reply {
+	if reply.Error != nil {
+		return Reply{Outcome: Error, Err: errors.New(s.mask(reply.Error.Error()))}
+	}
+	if len(reply.Result) > limit.PayloadBytes {
+		return Reply{Outcome: Unknown, Err: errTooLarge}
+	}
+	var fields struct {
+		IsError bool   `json:"isError"`
+		Type    string `json:"resultType"`
+	}
+	result, err := codec.Canonical(reply.Result)
+	switch {
+	case err != nil || result[0] != '{' || json.Unmarshal(result, &fields) != nil:
+		return Reply{Outcome: Unknown, Err: errMalformed}
+	case fields.Type == "input_required":
+		return Reply{Outcome: Error, Err: errors.New("it asks for more input, which the gateway does not relay")}
+	case fields.IsError:
+		return Reply{Outcome: Error, Result: result}
+	}
+	return Reply{Outcome: OK, Result: result}
+}

@@ -1,0 +1,182 @@
+// Package upstream keeps a connection to each MCP tool server.
+//
+//   - Definitions, arguments and results pass through exactly.
+//   - A call is sent at most once, and only while the tool's definition is the one asked for.
+//   - Servers share nothing, so one that misbehaves cannot harm another.
+//   - No error from this package holds a server's credentials.
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/remit/remit/internal/backoff"
+	"github.com/remit/remit/internal/config"
+)
+
+const (
+	defaultTimeout = time.Minute
+	// leastPatience is the least time that a server has to start and list its tools.
+	leastPatience = 20 * time.Second
+	// relistEvery finds changes that a server does not announce, and a server that has hung.
+	relistEvery = 30 * time.Second
+	// leastGap spaces out connections and listings, however often they are asked for.
+	leastGap = 100 * time.Millisecond
+)
+
+var errConnecting = errors.New("it has not answered yet")
+
+// Server is one upstream.
+type Server struct {
+	Name   string
+	config config.MCPServer
+	log    *slog.Logger
+	masks  *strings.Replacer
+	// wanted cuts short the pause before the next attempt to connect.
+	wanted chan struct{}
+
+	mu      sync.Mutex
+	session *session
+	status  Status
+	changed chan struct{}
+}
+
+// Status is what is known of a server.
+type Status struct {
+	// Tools is its last list, by the server's own names. It is nil before the first, and must not be changed.
+	Tools map[string]*Tool
+	// Skipped says why some of the tools that it listed are not in Tools.
+	Skipped string
+	// Tried is set once an attempt to connect has ended.
+	Tried bool
+	// Down says why it is not connected, if it is not.
+	Down error
+}
+
+// New prepares a server. Run connects it.
+func New(name string, cfg config.MCPServer, log *slog.Logger) *Server {
+	return &Server{
+		Name: name, config: cfg, log: log.With("server", name), masks: masksFor(cfg),
+		wanted: make(chan struct{}, 1), changed: make(chan struct{}), status: Status{Down: errConnecting},
+	}
+}
+
+// Timeout bounds one call.
+func (s *Server) Timeout() time.Duration {
+	return cmp.Or(time.Duration(s.config.TimeoutSecs*float64(time.Second)), defaultTimeout)
+}
+
+// Status gives the present status, and a channel that is closed when there is a newer one.
+func (s *Server) Status() (Status, <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.status, s.changed
+}
+
+// Run keeps the server connected until ctx ends, and returns once its processes have stopped.
+func (s *Server) Run(ctx context.Context) {
+	var closing sync.WaitGroup
+	defer closing.Wait()
+	var pause backoff.Backoff
+	for ctx.Err() == nil {
+		began := time.Now()
+		session := newSession(ctx)
+		err := s.attend(ctx, session)
+		if ctx.Err() == nil {
+			s.lost(session.explain(err))
+		}
+		closing.Go(session.close)
+		if time.Since(began) > relistEvery {
+			pause.Reset()
+		}
+		s.rest(ctx, &pause)
+	}
+}
+
+// attend connects a session, and keeps its list of tools fresh for as long as it lasts.
+func (s *Server) attend(ctx context.Context, session *session) error {
+	patience := max(s.Timeout(), leastPatience)
+	if err := session.connect(s.config, patience); err != nil {
+		return err
+	}
+	for {
+		tools, skipped, err := session.list(patience)
+		if err != nil {
+			return err
+		}
+		s.publish(session, Status{Tools: tools, Skipped: s.mask(skipped), Tried: true})
+		select {
+		case <-session.usable.Done():
+			return context.Cause(session.usable)
+		case <-session.listChanged:
+			_ = backoff.Sleep(ctx, leastGap)
+		case <-time.After(relistEvery):
+		}
+	}
+}
+
+func (s *Server) lost(problem string) {
+	status, _ := s.Status()
+	problem = s.mask(problem)
+	if status.Down == nil || status.Down.Error() != problem {
+		s.log.Warn("a tool server is down", "problem", problem)
+	}
+	status.Tried, status.Down = true, errors.New(problem)
+	s.publish(nil, status)
+}
+
+func (s *Server) publish(session *session, status Status) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	close(s.changed)
+	s.session, s.status, s.changed = session, status, make(chan struct{})
+}
+
+func (s *Server) rest(ctx context.Context, pause *backoff.Backoff) {
+	_ = backoff.Sleep(ctx, leastGap)
+	resting, wake := context.WithCancel(ctx)
+	defer wake()
+	go func() {
+		select {
+		case <-s.wanted:
+			wake()
+		case <-resting.Done():
+		}
+	}()
+	_ = pause.Wait(resting)
+}
+
+// connected gives a usable session and its tools. If there is none, it waits
+// for the outcome of an attempt to connect that began after it was called.
+func (s *Server) connected(ctx context.Context) (*session, map[string]*Tool, error) {
+	const mostChanges = 2 // the first may be of an attempt that was already under way
+	for changes := 0; ; changes++ {
+		s.mu.Lock()
+		session, tools, changed := s.session, s.status.Tools, s.changed
+		s.mu.Unlock()
+		if session != nil && session.usable.Err() == nil {
+			return session, tools, nil
+		}
+		if changes == mostChanges {
+			return nil, nil, errDown
+		}
+		nudge(s.wanted)
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, nil, context.Cause(ctx)
+		}
+	}
+}
+
+func nudge(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,130 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/remit/remit/internal/config"
+	"github.com/remit/remit/internal/limit"
+)
+
+// frameBytes bounds one message from a server: a result, and the JSON-RPC around it.
+const frameBytes = limit.PayloadBytes + 64<<10
+
+var errClosed = errors.New("the connection closed")
+
+// session is one connection, and for stdio one process.
+type session struct {
+	sdk   *mcp.ClientSession
+	child *child
+	// usable ends when it can take no more calls.
+	usable context.Context
+	retire context.CancelCauseFunc
+	// open ends when whatever is still in flight must stop.
+	open        context.Context
+	sever       context.CancelFunc
+	listChanged chan struct{}
+	// reporting holds a chan Progress for each call that wants it, by its token.
+	reporting sync.Map
+}
+
+func newSession(ctx context.Context) *session {
+	s := &session{listChanged: make(chan struct{}, 1)}
+	s.open, s.sever = context.WithCancel(context.WithoutCancel(ctx))
+	s.usable, s.retire = context.WithCancelCause(ctx)
+	return s
+}
+
+func (s *session) connect(cfg config.MCPServer, patience time.Duration) error {
+	transport, err := s.transport(cfg)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := s.within(patience)
+	defer cancel()
+	connected := make(chan *mcp.ClientSession)
+	go func() { // parts of the SDK's handshake outlast its context
+		sdk, err := s.client().Connect(ctx, transport, nil)
+		if err != nil {
+			s.retire(cmp.Or(context.Cause(ctx), err))
+			return
+		}
+		select {
+		case connected <- sdk:
+			s.retire(cmp.Or(sdk.Wait(), errClosed))
+		case <-ctx.Done():
+			_ = sdk.Close()
+		}
+	}()
+	select {
+	case s.sdk = <-connected:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (s *session) within(patience time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(s.usable, patience, fmt.Errorf("it did not answer within %s", patience))
+}
+
+func (s *session) transport(cfg config.MCPServer) (_ mcp.Transport, err error) {
+	if cfg.URL != "" {
+		return overHTTP(s, cfg), nil
+	}
+	s.child, err = spawn(s, cfg)
+	return s.child, err
+}
+
+// client offers the server nothing: no roots, no sampling, no elicitation.
+func (s *session) client() *mcp.Client {
+	client := mcp.NewClient(&mcp.Implementation{Name: "remit", Version: "1"}, &mcp.ClientOptions{
+		Capabilities:           &mcp.ClientCapabilities{},
+		MultiRoundTrip:         &mcp.MultiRoundTripOptions{Disabled: true}, // it would send a call again
+		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { nudge(s.listChanged) },
+	})
+	client.AddSendingMiddleware(neverCache)
+	return client
+}
+
+// neverCache makes each listing ask the server, whatever lifetime the last one claimed.
+func neverCache(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		result, err := next(ctx, method, request)
+		if list, ok := result.(*mcp.ListToolsResult); ok && list != nil {
+			list.TTLMs = 0
+		}
+		return result, err
+	}
+}
+
+// explain says why the session ended.
+func (s *session) explain(err error) string {
+	if s.child == nil {
+		return err.Error()
+	}
+	return err.Error() + s.child.epitaph()
+}
+
+// close gives calls in flight, and then the server, a moment to finish.
+func (s *session) close() {
+	s.retire(errClosed)
+	if s.sdk != nil {
+		closed := make(chan struct{})
+		go func() { _ = s.sdk.Close(); close(closed) }()
+		select {
+		case <-closed:
+		case <-time.After(grace):
+		}
+	}
+	s.sever()
+	if s.child != nil {
+		s.child.stop()
+	}
+}
