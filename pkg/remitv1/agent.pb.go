@@ -316,6 +316,7 @@ type FeedEvent struct {
 	//	*FeedEvent_Assignment
 	//	*FeedEvent_Verification
 	//	*FeedEvent_Closed
+	//	*FeedEvent_Lost
 	Event         isFeedEvent_Event `protobuf_oneof:"event"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -394,6 +395,15 @@ func (x *FeedEvent) GetClosed() *Closed {
 	return nil
 }
 
+func (x *FeedEvent) GetLost() *Lost {
+	if x != nil {
+		if x, ok := x.Event.(*FeedEvent_Lost); ok {
+			return x.Lost
+		}
+	}
+	return nil
+}
+
 type isFeedEvent_Event interface {
 	isFeedEvent_Event()
 }
@@ -414,6 +424,10 @@ type FeedEvent_Closed struct {
 	Closed *Closed `protobuf:"bytes,4,opt,name=closed,proto3,oneof"`
 }
 
+type FeedEvent_Lost struct {
+	Lost *Lost `protobuf:"bytes,5,opt,name=lost,proto3,oneof"`
+}
+
 func (*FeedEvent_Posting) isFeedEvent_Event() {}
 
 func (*FeedEvent_Assignment) isFeedEvent_Event() {}
@@ -421,6 +435,8 @@ func (*FeedEvent_Assignment) isFeedEvent_Event() {}
 func (*FeedEvent_Verification) isFeedEvent_Event() {}
 
 func (*FeedEvent_Closed) isFeedEvent_Event() {}
+
+func (*FeedEvent_Lost) isFeedEvent_Event() {}
 
 // A task open for bids. It never shows the prompt or the inputs.
 type Posting struct {
@@ -980,6 +996,59 @@ func (x *Closed) GetDigest() string {
 	return ""
 }
 
+// A bid that was recorded has not won.
+type Lost struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TaskId        string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	Attempt       uint32                 `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Lost) Reset() {
+	*x = Lost{}
+	mi := &file_remit_v1_agent_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Lost) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Lost) ProtoMessage() {}
+
+func (x *Lost) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_agent_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Lost.ProtoReflect.Descriptor instead.
+func (*Lost) Descriptor() ([]byte, []int) {
+	return file_remit_v1_agent_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Lost) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+func (x *Lost) GetAttempt() uint32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
 type PlaceBidRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -995,7 +1064,7 @@ type PlaceBidRequest struct {
 
 func (x *PlaceBidRequest) Reset() {
 	*x = PlaceBidRequest{}
-	mi := &file_remit_v1_agent_proto_msgTypes[11]
+	mi := &file_remit_v1_agent_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1007,7 +1076,7 @@ func (x *PlaceBidRequest) String() string {
 func (*PlaceBidRequest) ProtoMessage() {}
 
 func (x *PlaceBidRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_agent_proto_msgTypes[11]
+	mi := &file_remit_v1_agent_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1020,7 +1089,7 @@ func (x *PlaceBidRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlaceBidRequest.ProtoReflect.Descriptor instead.
 func (*PlaceBidRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_agent_proto_rawDescGZIP(), []int{11}
+	return file_remit_v1_agent_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PlaceBidRequest) GetId() string {
@@ -1070,7 +1139,7 @@ type PlaceBidResponse struct {
 
 func (x *PlaceBidResponse) Reset() {
 	*x = PlaceBidResponse{}
-	mi := &file_remit_v1_agent_proto_msgTypes[12]
+	mi := &file_remit_v1_agent_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1082,7 +1151,7 @@ func (x *PlaceBidResponse) String() string {
 func (*PlaceBidResponse) ProtoMessage() {}
 
 func (x *PlaceBidResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_agent_proto_msgTypes[12]
+	mi := &file_remit_v1_agent_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1095,7 +1164,7 @@ func (x *PlaceBidResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlaceBidResponse.ProtoReflect.Descriptor instead.
 func (*PlaceBidResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_agent_proto_rawDescGZIP(), []int{12}
+	return file_remit_v1_agent_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PlaceBidResponse) GetTaskId() string {
@@ -1128,7 +1197,7 @@ type GetAssignmentRequest struct {
 
 func (x *GetAssignmentRequest) Reset() {
 	*x = GetAssignmentRequest{}
-	mi := &file_remit_v1_agent_proto_msgTypes[13]
+	mi := &file_remit_v1_agent_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1209,7 @@ func (x *GetAssignmentRequest) String() string {
 func (*GetAssignmentRequest) ProtoMessage() {}
 
 func (x *GetAssignmentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_agent_proto_msgTypes[13]
+	mi := &file_remit_v1_agent_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1222,7 @@ func (x *GetAssignmentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAssignmentRequest.ProtoReflect.Descriptor instead.
 func (*GetAssignmentRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_agent_proto_rawDescGZIP(), []int{13}
+	return file_remit_v1_agent_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetAssignmentRequest) GetId() string {
@@ -1173,7 +1242,7 @@ type ReportProgressRequest struct {
 
 func (x *ReportProgressRequest) Reset() {
 	*x = ReportProgressRequest{}
-	mi := &file_remit_v1_agent_proto_msgTypes[14]
+	mi := &file_remit_v1_agent_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1185,7 +1254,7 @@ func (x *ReportProgressRequest) String() string {
 func (*ReportProgressRequest) ProtoMessage() {}
 
 func (x *ReportProgressRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_agent_proto_msgTypes[14]
+	mi := &file_remit_v1_agent_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1198,7 +1267,7 @@ func (x *ReportProgressRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportProgressRequest.ProtoReflect.Descriptor instead.
 func (*ReportProgressRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_agent_proto_rawDescGZIP(), []int{14}
+	return file_remit_v1_agent_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ReportProgressRequest) GetId() string {
@@ -1223,7 +1292,7 @@ type ReportProgressResponse struct {
 
 func (x *ReportProgressResponse) Reset() {
 	*x = ReportProgressResponse{}
-	mi := &file_remit_v1_agent_proto_msgTypes[15]
+	mi := &file_remit_v1_agent_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1235,7 +1304,7 @@ func (x *ReportProgressResponse) String() string {
 func (*ReportProgressResponse) ProtoMessage() {}
 
 func (x *ReportProgressResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_agent_proto_msgTypes[15]
+	mi := &file_remit_v1_agent_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1248,7 +1317,7 @@ func (x *ReportProgressResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportProgressResponse.ProtoReflect.Descriptor instead.
 func (*ReportProgressResponse) Descriptor() ([]byte, []int) {
-	return file_remit_v1_agent_proto_rawDescGZIP(), []int{15}
+	return file_remit_v1_agent_proto_rawDescGZIP(), []int{16}
 }
 
 type SubmitResultRequest struct {
@@ -1263,7 +1332,7 @@ type SubmitResultRequest struct {
 
 func (x *SubmitResultRequest) Reset() {
 	*x = SubmitResultRequest{}
-	mi := &file_remit_v1_agent_proto_msgTypes[16]
+	mi := &file_remit_v1_agent_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1275,7 +1344,7 @@ func (x *SubmitResultRequest) String() string {
 func (*SubmitResultRequest) ProtoMessage() {}
 
 func (x *SubmitResultRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_agent_proto_msgTypes[16]
+	mi := &file_remit_v1_agent_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1288,7 +1357,7 @@ func (x *SubmitResultRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitResultRequest.ProtoReflect.Descriptor instead.
 func (*SubmitResultRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_agent_proto_rawDescGZIP(), []int{16}
+	return file_remit_v1_agent_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SubmitResultRequest) GetId() string {
@@ -1322,7 +1391,7 @@ type FailTaskRequest struct {
 
 func (x *FailTaskRequest) Reset() {
 	*x = FailTaskRequest{}
-	mi := &file_remit_v1_agent_proto_msgTypes[17]
+	mi := &file_remit_v1_agent_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1334,7 +1403,7 @@ func (x *FailTaskRequest) String() string {
 func (*FailTaskRequest) ProtoMessage() {}
 
 func (x *FailTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_agent_proto_msgTypes[17]
+	mi := &file_remit_v1_agent_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1347,7 +1416,7 @@ func (x *FailTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailTaskRequest.ProtoReflect.Descriptor instead.
 func (*FailTaskRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_agent_proto_rawDescGZIP(), []int{17}
+	return file_remit_v1_agent_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *FailTaskRequest) GetId() string {
@@ -1374,7 +1443,7 @@ type DelegateRequest struct {
 
 func (x *DelegateRequest) Reset() {
 	*x = DelegateRequest{}
-	mi := &file_remit_v1_agent_proto_msgTypes[18]
+	mi := &file_remit_v1_agent_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1386,7 +1455,7 @@ func (x *DelegateRequest) String() string {
 func (*DelegateRequest) ProtoMessage() {}
 
 func (x *DelegateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_remit_v1_agent_proto_msgTypes[18]
+	mi := &file_remit_v1_agent_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1399,7 +1468,7 @@ func (x *DelegateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DelegateRequest.ProtoReflect.Descriptor instead.
 func (*DelegateRequest) Descriptor() ([]byte, []int) {
-	return file_remit_v1_agent_proto_rawDescGZIP(), []int{18}
+	return file_remit_v1_agent_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DelegateRequest) GetId() string {
@@ -1449,14 +1518,15 @@ const file_remit_v1_agent_proto_rawDesc = "" +
 	"confidence\x88\x01\x01B\a\n" +
 	"\x05_costB\x10\n" +
 	"\x0e_duration_secsB\r\n" +
-	"\v_confidence\"\xdf\x01\n" +
+	"\v_confidence\"\x85\x02\n" +
 	"\tFeedEvent\x12-\n" +
 	"\aposting\x18\x01 \x01(\v2\x11.remit.v1.PostingH\x00R\aposting\x126\n" +
 	"\n" +
 	"assignment\x18\x02 \x01(\v2\x14.remit.v1.AssignmentH\x00R\n" +
 	"assignment\x126\n" +
 	"\fverification\x18\x03 \x01(\v2\x10.remit.v1.ReviewH\x00R\fverification\x12*\n" +
-	"\x06closed\x18\x04 \x01(\v2\x10.remit.v1.ClosedH\x00R\x06closedB\a\n" +
+	"\x06closed\x18\x04 \x01(\v2\x10.remit.v1.ClosedH\x00R\x06closed\x12$\n" +
+	"\x04lost\x18\x05 \x01(\v2\x0e.remit.v1.LostH\x00R\x04lostB\a\n" +
 	"\x05event\"\xa7\x02\n" +
 	"\aPosting\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x18\n" +
@@ -1515,7 +1585,10 @@ const file_remit_v1_agent_proto_rawDesc = "" +
 	"\venvelope_id\x18\x03 \x01(\tR\n" +
 	"envelopeId\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x16\n" +
-	"\x06digest\x18\x05 \x01(\tR\x06digest\"\xcd\x01\n" +
+	"\x06digest\x18\x05 \x01(\tR\x06digest\"9\n" +
+	"\x04Lost\x12\x17\n" +
+	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x18\n" +
+	"\aattempt\x18\x02 \x01(\rR\aattempt\"\xcd\x01\n" +
 	"\x0fPlaceBidRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12\x17\n" +
@@ -1571,7 +1644,7 @@ func file_remit_v1_agent_proto_rawDescGZIP() []byte {
 	return file_remit_v1_agent_proto_rawDescData
 }
 
-var file_remit_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_remit_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_remit_v1_agent_proto_goTypes = []any{
 	(*ListAgentsRequest)(nil),      // 0: remit.v1.ListAgentsRequest
 	(*ListAgentsResponse)(nil),     // 1: remit.v1.ListAgentsResponse
@@ -1584,20 +1657,21 @@ var file_remit_v1_agent_proto_goTypes = []any{
 	(*Rdids)(nil),                  // 8: remit.v1.Rdids
 	(*Review)(nil),                 // 9: remit.v1.Review
 	(*Closed)(nil),                 // 10: remit.v1.Closed
-	(*PlaceBidRequest)(nil),        // 11: remit.v1.PlaceBidRequest
-	(*PlaceBidResponse)(nil),       // 12: remit.v1.PlaceBidResponse
-	(*GetAssignmentRequest)(nil),   // 13: remit.v1.GetAssignmentRequest
-	(*ReportProgressRequest)(nil),  // 14: remit.v1.ReportProgressRequest
-	(*ReportProgressResponse)(nil), // 15: remit.v1.ReportProgressResponse
-	(*SubmitResultRequest)(nil),    // 16: remit.v1.SubmitResultRequest
-	(*FailTaskRequest)(nil),        // 17: remit.v1.FailTaskRequest
-	(*DelegateRequest)(nil),        // 18: remit.v1.DelegateRequest
-	(*timestamppb.Timestamp)(nil),  // 19: google.protobuf.Timestamp
-	(*Json)(nil),                   // 20: remit.v1.Json
-	(*ToolRule)(nil),               // 21: remit.v1.ToolRule
-	(*Usage)(nil),                  // 22: remit.v1.Usage
-	(*TaskSpec)(nil),               // 23: remit.v1.TaskSpec
-	(*Task)(nil),                   // 24: remit.v1.Task
+	(*Lost)(nil),                   // 11: remit.v1.Lost
+	(*PlaceBidRequest)(nil),        // 12: remit.v1.PlaceBidRequest
+	(*PlaceBidResponse)(nil),       // 13: remit.v1.PlaceBidResponse
+	(*GetAssignmentRequest)(nil),   // 14: remit.v1.GetAssignmentRequest
+	(*ReportProgressRequest)(nil),  // 15: remit.v1.ReportProgressRequest
+	(*ReportProgressResponse)(nil), // 16: remit.v1.ReportProgressResponse
+	(*SubmitResultRequest)(nil),    // 17: remit.v1.SubmitResultRequest
+	(*FailTaskRequest)(nil),        // 18: remit.v1.FailTaskRequest
+	(*DelegateRequest)(nil),        // 19: remit.v1.DelegateRequest
+	(*timestamppb.Timestamp)(nil),  // 20: google.protobuf.Timestamp
+	(*Json)(nil),                   // 21: remit.v1.Json
+	(*ToolRule)(nil),               // 22: remit.v1.ToolRule
+	(*Usage)(nil),                  // 23: remit.v1.Usage
+	(*TaskSpec)(nil),               // 24: remit.v1.TaskSpec
+	(*Task)(nil),                   // 25: remit.v1.Task
 }
 var file_remit_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: remit.v1.ListAgentsResponse.agents:type_name -> remit.v1.Agent
@@ -1605,41 +1679,42 @@ var file_remit_v1_agent_proto_depIdxs = []int32{
 	6,  // 2: remit.v1.FeedEvent.assignment:type_name -> remit.v1.Assignment
 	9,  // 3: remit.v1.FeedEvent.verification:type_name -> remit.v1.Review
 	10, // 4: remit.v1.FeedEvent.closed:type_name -> remit.v1.Closed
-	19, // 5: remit.v1.Posting.closes_at:type_name -> google.protobuf.Timestamp
-	7,  // 6: remit.v1.Assignment.envelope:type_name -> remit.v1.Envelope
-	20, // 7: remit.v1.Assignment.input:type_name -> remit.v1.Json
-	20, // 8: remit.v1.Assignment.inputs:type_name -> remit.v1.Json
-	20, // 9: remit.v1.Assignment.item:type_name -> remit.v1.Json
-	20, // 10: remit.v1.Assignment.output_schema:type_name -> remit.v1.Json
-	8,  // 11: remit.v1.Envelope.rdids:type_name -> remit.v1.Rdids
-	19, // 12: remit.v1.Envelope.expires_at:type_name -> google.protobuf.Timestamp
-	21, // 13: remit.v1.Envelope.tools:type_name -> remit.v1.ToolRule
-	20, // 14: remit.v1.Review.output:type_name -> remit.v1.Json
-	7,  // 15: remit.v1.Review.envelope:type_name -> remit.v1.Envelope
-	20, // 16: remit.v1.SubmitResultRequest.output:type_name -> remit.v1.Json
-	22, // 17: remit.v1.SubmitResultRequest.usage:type_name -> remit.v1.Usage
-	23, // 18: remit.v1.DelegateRequest.task:type_name -> remit.v1.TaskSpec
-	0,  // 19: remit.v1.AgentService.ListAgents:input_type -> remit.v1.ListAgentsRequest
-	3,  // 20: remit.v1.AgentService.StreamFeed:input_type -> remit.v1.StreamFeedRequest
-	11, // 21: remit.v1.AgentService.PlaceBid:input_type -> remit.v1.PlaceBidRequest
-	13, // 22: remit.v1.AgentService.GetAssignment:input_type -> remit.v1.GetAssignmentRequest
-	14, // 23: remit.v1.AgentService.ReportProgress:input_type -> remit.v1.ReportProgressRequest
-	16, // 24: remit.v1.AgentService.SubmitResult:input_type -> remit.v1.SubmitResultRequest
-	17, // 25: remit.v1.AgentService.FailTask:input_type -> remit.v1.FailTaskRequest
-	18, // 26: remit.v1.AgentService.Delegate:input_type -> remit.v1.DelegateRequest
-	1,  // 27: remit.v1.AgentService.ListAgents:output_type -> remit.v1.ListAgentsResponse
-	4,  // 28: remit.v1.AgentService.StreamFeed:output_type -> remit.v1.FeedEvent
-	12, // 29: remit.v1.AgentService.PlaceBid:output_type -> remit.v1.PlaceBidResponse
-	6,  // 30: remit.v1.AgentService.GetAssignment:output_type -> remit.v1.Assignment
-	15, // 31: remit.v1.AgentService.ReportProgress:output_type -> remit.v1.ReportProgressResponse
-	24, // 32: remit.v1.AgentService.SubmitResult:output_type -> remit.v1.Task
-	24, // 33: remit.v1.AgentService.FailTask:output_type -> remit.v1.Task
-	24, // 34: remit.v1.AgentService.Delegate:output_type -> remit.v1.Task
-	27, // [27:35] is the sub-list for method output_type
-	19, // [19:27] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	11, // 5: remit.v1.FeedEvent.lost:type_name -> remit.v1.Lost
+	20, // 6: remit.v1.Posting.closes_at:type_name -> google.protobuf.Timestamp
+	7,  // 7: remit.v1.Assignment.envelope:type_name -> remit.v1.Envelope
+	21, // 8: remit.v1.Assignment.input:type_name -> remit.v1.Json
+	21, // 9: remit.v1.Assignment.inputs:type_name -> remit.v1.Json
+	21, // 10: remit.v1.Assignment.item:type_name -> remit.v1.Json
+	21, // 11: remit.v1.Assignment.output_schema:type_name -> remit.v1.Json
+	8,  // 12: remit.v1.Envelope.rdids:type_name -> remit.v1.Rdids
+	20, // 13: remit.v1.Envelope.expires_at:type_name -> google.protobuf.Timestamp
+	22, // 14: remit.v1.Envelope.tools:type_name -> remit.v1.ToolRule
+	21, // 15: remit.v1.Review.output:type_name -> remit.v1.Json
+	7,  // 16: remit.v1.Review.envelope:type_name -> remit.v1.Envelope
+	21, // 17: remit.v1.SubmitResultRequest.output:type_name -> remit.v1.Json
+	23, // 18: remit.v1.SubmitResultRequest.usage:type_name -> remit.v1.Usage
+	24, // 19: remit.v1.DelegateRequest.task:type_name -> remit.v1.TaskSpec
+	0,  // 20: remit.v1.AgentService.ListAgents:input_type -> remit.v1.ListAgentsRequest
+	3,  // 21: remit.v1.AgentService.StreamFeed:input_type -> remit.v1.StreamFeedRequest
+	12, // 22: remit.v1.AgentService.PlaceBid:input_type -> remit.v1.PlaceBidRequest
+	14, // 23: remit.v1.AgentService.GetAssignment:input_type -> remit.v1.GetAssignmentRequest
+	15, // 24: remit.v1.AgentService.ReportProgress:input_type -> remit.v1.ReportProgressRequest
+	17, // 25: remit.v1.AgentService.SubmitResult:input_type -> remit.v1.SubmitResultRequest
+	18, // 26: remit.v1.AgentService.FailTask:input_type -> remit.v1.FailTaskRequest
+	19, // 27: remit.v1.AgentService.Delegate:input_type -> remit.v1.DelegateRequest
+	1,  // 28: remit.v1.AgentService.ListAgents:output_type -> remit.v1.ListAgentsResponse
+	4,  // 29: remit.v1.AgentService.StreamFeed:output_type -> remit.v1.FeedEvent
+	13, // 30: remit.v1.AgentService.PlaceBid:output_type -> remit.v1.PlaceBidResponse
+	6,  // 31: remit.v1.AgentService.GetAssignment:output_type -> remit.v1.Assignment
+	16, // 32: remit.v1.AgentService.ReportProgress:output_type -> remit.v1.ReportProgressResponse
+	25, // 33: remit.v1.AgentService.SubmitResult:output_type -> remit.v1.Task
+	25, // 34: remit.v1.AgentService.FailTask:output_type -> remit.v1.Task
+	25, // 35: remit.v1.AgentService.Delegate:output_type -> remit.v1.Task
+	28, // [28:36] is the sub-list for method output_type
+	20, // [20:28] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_agent_proto_init() }
@@ -1658,17 +1733,18 @@ func file_remit_v1_agent_proto_init() {
 		(*FeedEvent_Assignment)(nil),
 		(*FeedEvent_Verification)(nil),
 		(*FeedEvent_Closed)(nil),
+		(*FeedEvent_Lost)(nil),
 	}
 	file_remit_v1_agent_proto_msgTypes[5].OneofWrappers = []any{}
 	file_remit_v1_agent_proto_msgTypes[7].OneofWrappers = []any{}
-	file_remit_v1_agent_proto_msgTypes[11].OneofWrappers = []any{}
+	file_remit_v1_agent_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_agent_proto_rawDesc), len(file_remit_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

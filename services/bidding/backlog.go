@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// unreadClosings is how many closed events a feed may be behind by.
-	unreadClosings = 2 * limit.Items
+	// unreadEndings is how many closed and lost events a feed may be behind by.
+	unreadEndings = 2 * limit.Items
 	// sweepFrom is the length below which a backlog is not worth sweeping.
 	sweepFrom = 1024
 )
@@ -21,15 +21,15 @@ var errBehind = fault.Unavailable("the feed was read too slowly; connect again")
 
 // backlog holds a feed's notices, so that a slow reader never holds up the
 // ledger's follower. It sheds what has closed unread, so its length is bounded
-// by what is open, and by unreadClosings.
+// by what is open, and by unreadEndings.
 type backlog struct {
 	overflow func()
 	pushed   chan struct{}
 
-	mu       sync.Mutex
-	notices  []pool.Notice
-	closings int
-	sweepAt  int
+	mu      sync.Mutex
+	notices []pool.Notice
+	endings int
+	sweepAt int
 }
 
 func newBacklog(overflow func()) *backlog {
@@ -39,12 +39,12 @@ func newBacklog(overflow func()) *backlog {
 func (b *backlog) push(notice pool.Notice) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if notice.Event.GetClosed() != nil {
-		if b.closings == unreadClosings {
+	if notice.Final() {
+		if b.endings == unreadEndings {
 			b.overflow()
 			return
 		}
-		b.closings++
+		b.endings++
 	}
 	if len(b.notices) >= b.sweepAt {
 		b.notices = slices.DeleteFunc(b.notices, pool.Notice.Stale)
@@ -74,8 +74,8 @@ func (b *backlog) take() (pool.Notice, bool) {
 	for len(b.notices) > 0 {
 		notice := b.notices[0]
 		b.notices[0], b.notices = pool.Notice{}, b.notices[1:]
-		if notice.Event.GetClosed() != nil {
-			b.closings--
+		if notice.Final() {
+			b.endings--
 		}
 		if !notice.Stale() {
 			return notice, true

@@ -31,10 +31,14 @@ func (s *server) dispatch(ctx context.Context) error {
 		orders := s.orders
 		s.orders = nil
 		s.mu.Unlock()
+		reasons := map[*pool.Terms]string{}
 		for _, order := range orders {
 			lane := matching
-			if _, ok := order.Request.(*meshv1.CloseWindowRequest); ok {
-				lane = closing
+			if request, ok := order.Request.(*meshv1.CloseWindowRequest); ok {
+				if reasons[order.Terms] == "" && !request.Busy {
+					reasons[order.Terms] = order.Terms.Explain(s.Grants.Entities(order.Terms.Namespace, time.Now()))
+				}
+				lane, request.Reason = closing, reasons[order.Terms]
 			}
 			running.Go(func() {
 				lane <- struct{}{}
@@ -48,12 +52,6 @@ func (s *server) dispatch(ctx context.Context) error {
 
 // carryOut returns once the views show what came of an order.
 func (s *server) carryOut(ctx context.Context, order *pool.Order) {
-	if closing, ok := order.Request.(*meshv1.CloseWindowRequest); ok {
-		closing.Reason = "every eligible agent with a standing bid is at its limit"
-		if !closing.Busy {
-			closing.Reason = order.Terms.Explain(s.Grants.Entities(order.Terms.Namespace, time.Now()))
-		}
-	}
 	err := persist(ctx, func() error {
 		if order.Stale() {
 			return nil

@@ -278,7 +278,9 @@ type TaskPosted struct {
 	// A hosted agent takes it in the same commit; nobody else may bid.
 	Hosted bool `protobuf:"varint,9,opt,name=hosted,proto3" json:"hosted,omitempty"`
 	// Set on the first posting.
-	Brief         *Brief `protobuf:"bytes,10,opt,name=brief,proto3" json:"brief,omitempty"`
+	Brief *Brief `protobuf:"bytes,10,opt,name=brief,proto3" json:"brief,omitempty"`
+	// The task is assigned to its one eligible agent, who need not bid.
+	Direct        bool `protobuf:"varint,11,opt,name=direct,proto3" json:"direct,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -381,6 +383,13 @@ func (x *TaskPosted) GetBrief() *Brief {
 		return x.Brief
 	}
 	return nil
+}
+
+func (x *TaskPosted) GetDirect() bool {
+	if x != nil {
+		return x.Direct
+	}
+	return false
 }
 
 // The actor's bid, kept until the posting closes.
@@ -1553,7 +1562,7 @@ const file_remit_ledger_v1_run_proto_rawDesc = "" +
 	"\x04item\x18\x03 \x01(\v2\x18.remit.ledger.v1.PayloadR\x04item\x126\n" +
 	"\targuments\x18\x04 \x01(\v2\x18.remit.ledger.v1.PayloadR\targuments\x124\n" +
 	"\bbindings\x18\x05 \x01(\v2\x18.remit.ledger.v1.PayloadR\bbindings\x12I\n" +
-	"\x13verification_prompt\x18\x06 \x01(\v2\x18.remit.ledger.v1.PayloadR\x12verificationPrompt\"\xae\x03\n" +
+	"\x13verification_prompt\x18\x06 \x01(\v2\x18.remit.ledger.v1.PayloadR\x12verificationPrompt\"\xc6\x03\n" +
 	"\n" +
 	"TaskPosted\x123\n" +
 	"\x15required_capabilities\x18\x01 \x03(\tR\x14requiredCapabilities\x12\x1a\n" +
@@ -1566,7 +1575,8 @@ const file_remit_ledger_v1_run_proto_rawDesc = "" +
 	"\x0emax_tool_calls\x18\b \x01(\rH\x00R\fmaxToolCalls\x88\x01\x01\x12\x16\n" +
 	"\x06hosted\x18\t \x01(\bR\x06hosted\x12,\n" +
 	"\x05brief\x18\n" +
-	" \x01(\v2\x16.remit.ledger.v1.BriefR\x05briefB\x11\n" +
+	" \x01(\v2\x16.remit.ledger.v1.BriefR\x05brief\x12\x16\n" +
+	"\x06direct\x18\v \x01(\bR\x06directB\x11\n" +
 	"\x0f_max_tool_calls\",\n" +
 	"\tBidPlaced\x12\x1f\n" +
 	"\x03bid\x18\x01 \x01(\v2\r.remit.v1.BidR\x03bid\"1\n" +

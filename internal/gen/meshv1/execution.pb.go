@@ -141,7 +141,7 @@ type CloseWindowRequest struct {
 	Attempt uint32                 `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// Why nobody took it, naming any capability that no agent has.
 	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
-	// An eligible agent is at its load limit, so the same attempt is posted again.
+	// The eligible agents are at work on other tasks, so the same attempt is posted again.
 	Busy          bool `protobuf:"varint,4,opt,name=busy,proto3" json:"busy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

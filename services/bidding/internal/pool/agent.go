@@ -45,7 +45,7 @@ func (a *agent) takes(c *class, load int) bool {
 	if f := a.standing(); f != nil {
 		return load < f.Limit
 	}
-	return c.direct() && len(a.feeds) > 0 && a.limitElsewhere() == 0
+	return c.Direct && len(a.feeds) > 0 && a.limitElsewhere() == 0
 }
 
 func (a *agent) limitElsewhere() (limit int) {

@@ -55,11 +55,11 @@ func (p *Pool) Apply(commit *ledger.Commit, now time.Time) {
 				bidOn = append(bidOn, t.open)
 			}
 		case event.GetTaskAssigned() != nil:
-			if p.close(t); t != nil && event.Cause == CauseAssigned {
-				t.given, t.givenTo = event.Attempt, event.Actor.GetGrantId()
+			if t != nil && t.open != nil {
+				p.assign(t, event)
 			}
 		case event.GetAttemptFailed() != nil, ledger.EndsTask(event):
-			p.close(t)
+			p.close(t, "")
 		case event.GetEnvelopeIssued() != nil:
 			p.issue(r, event, commit.Sequence)
 		case event.GetEnvelopeRetired() != nil:
@@ -87,7 +87,7 @@ func (p *Pool) Apply(commit *ledger.Commit, now time.Time) {
 func (p *Pool) post(commit *ledger.Commit, r *run, event *ledgerv1.Event) *posting {
 	posted, t := event.GetTaskPosted(), r.tasks[event.Task]
 	if posted.Hosted {
-		p.close(t)
+		p.close(t, "")
 		return nil
 	}
 	if t == nil {
@@ -96,16 +96,16 @@ func (p *Pool) post(commit *ledger.Commit, r *run, event *ledgerv1.Event) *posti
 	}
 	o := t.open
 	if o != nil && o.number == event.Attempt {
-		p.endWindow(o)
+		p.endWindow(o, "")
 	} else {
-		p.close(t)
+		p.close(t, "")
 		c := p.classOf(commit.Namespace, posted)
 		o = &posting{attempt: attempt{ids.Task(r.id, event.Task), event.Attempt}, class: c, serial: p.next(), since: commit.Time.AsTime()}
 		t.terms, t.open, c.open[o] = c.Terms, o, struct{}{}
-		c.enqueue(o)
+		c.waiting.add(o)
 	}
 	o.posted = posted
-	o.window = &window{event: &remitv1.FeedEvent{Event: &remitv1.FeedEvent_Posting{Posting: &remitv1.Posting{
+	o.window = &window{serial: p.next(), event: &remitv1.FeedEvent{Event: &remitv1.FeedEvent_Posting{Posting: &remitv1.Posting{
 		TaskId: o.task, Attempt: o.number, RequiredCapabilities: posted.RequiredCapabilities, Strategy: posted.Strategy,
 		ClosesAt: posted.ClosesAt, TimeoutSecs: posted.Timeout.AsDuration().Seconds(), MaxToolCalls: posted.MaxToolCalls,
 	}}}}
@@ -126,30 +126,43 @@ func (p *Pool) record(o *posting, event *ledgerv1.Event, now time.Time) {
 	}
 }
 
-func (p *Pool) endWindow(o *posting) {
+func (p *Pool) assign(t *task, event *ledgerv1.Event) {
+	o, winner := t.open, event.Actor.GetGrantId()
+	if o.class.Direct {
+		t.given, t.givenTo = o.number, winner
+	}
+	o.class.taken = p.next()
+	p.close(t, winner)
+}
+
+// endWindow lets go of the recorded bids. The winner is a grant's id, if there is one.
+func (p *Pool) endWindow(o *posting, winner string) {
 	o.window.over.Store(true)
 	for _, b := range o.bids {
+		if b.agent.id != winner {
+			b.agent.lose(o)
+		}
 		p.release(b.agent, o.attempt)
 	}
 	o.bids = nil
 	delete(o.class.contested, o)
 }
 
-func (p *Pool) close(t *task) {
+func (p *Pool) close(t *task, winner string) {
 	if t == nil || t.open == nil {
 		return
 	}
 	o := t.open
 	t.open = nil
-	p.endWindow(o)
-	p.alarms.clear(o)
-	o.class.dequeue(o)
+	p.endWindow(o, winner)
+	p.alarms.remove(o)
+	o.class.waiting.remove(o)
 	delete(o.class.open, o)
 }
 
 func (p *Pool) end(r *run) {
 	for _, t := range r.tasks {
-		p.close(t)
+		p.close(t, "")
 	}
 	for _, e := range r.envelopes {
 		p.retire(r, e, "cancelled", nil)

@@ -32,6 +32,9 @@ type Notice struct {
 // Stale reports whether the posting or envelope has closed since. It needs no lock.
 func (n Notice) Stale() bool { return n.over != nil && n.over.Load() }
 
+// Final reports whether it tells of an ending, and so never goes stale.
+func (n Notice) Final() bool { return n.over == nil }
+
 // Connect pushes what is open to a feed, and from then on what happens.
 func (p *Pool) Connect(f *Feed, now time.Time) {
 	a, entity := p.arrive(f.Grant), f.Grant.Entity.GetId()
@@ -89,3 +92,12 @@ func (p *Pool) announce(o *posting) {
 }
 
 func (o *posting) notice() Notice { return Notice{Event: o.window.event, over: &o.window.over} }
+
+// lose tells a bidder to keep no more room for a posting. A standing bidder has kept none.
+func (a *agent) lose(o *posting) {
+	for _, f := range a.feeds {
+		if f.Limit == 0 {
+			f.Push(Notice{Event: &remitv1.FeedEvent{Event: &remitv1.FeedEvent_Lost{Lost: &remitv1.Lost{TaskId: o.task, Attempt: o.number}}}})
+		}
+	}
+}

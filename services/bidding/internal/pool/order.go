@@ -44,10 +44,10 @@ func (p *Pool) Settle(order *Order, now time.Time) {
 	case o.window.over.Load() || o.deciding || o.resting:
 	case refused:
 		o.resting = true
-		o.class.dequeue(o)
-		p.alarms.set(o, now.Add(retryAfter))
+		o.class.waiting.remove(o)
+		p.remind(o, now.Add(retryAfter))
 	case !isBid: // it was posted again
-		o.class.enqueue(o)
+		o.class.waiting.add(o)
 	}
 	p.refill(now)
 	p.consider(o, now)
@@ -56,8 +56,8 @@ func (p *Pool) Settle(order *Order, now time.Time) {
 // decide takes a posting out of contention while execution is asked to award or close it.
 func (p *Pool) decide(o *posting, winner *agent, request proto.Message) {
 	o.deciding = true
-	o.class.dequeue(o)
-	p.alarms.clear(o)
+	o.class.waiting.remove(o)
+	p.alarms.remove(o)
 	p.order(o, winner, request)
 }
 

@@ -42,7 +42,7 @@ type Pool struct {
 	envelopes map[string]map[string]*Envelope // by entity id, then by their own
 	live      map[string]*Envelope            // the same, by their own id alone
 	reserved  map[attempt]reservation
-	alarms    alarms
+	alarms    queue
 
 	// freed holds the agents that may have gained a place since they were last matched.
 	freed  map[*agent]struct{}
@@ -65,7 +65,7 @@ func New(grants *grant.Tree, book *reputation.Book) *Pool {
 		grants: grants, book: book,
 		runs: map[string]*run{}, classes: map[string]*class{}, agents: map[string]*agent{}, feeds: map[string][]*Feed{},
 		envelopes: map[string]map[string]*Envelope{}, live: map[string]*Envelope{},
-		reserved: map[attempt]reservation{}, freed: map[*agent]struct{}{},
+		reserved: map[attempt]reservation{}, freed: map[*agent]struct{}{}, alarms: queue{by: alarm},
 	}
 }
 
@@ -75,7 +75,7 @@ func (p *Pool) Start(now time.Time) {
 	for _, c := range p.classes {
 		for o := range c.open {
 			o.notBefore = now.Add(reconnectFor)
-			p.alarms.set(o, now)
+			p.remind(o, now)
 		}
 	}
 }
@@ -92,10 +92,11 @@ func (p *Pool) Tick(now time.Time) {
 		p.tidy(now)
 	}
 	p.refill(now)
-	for o := p.alarms.due(now); o != nil; o = p.alarms.due(now) {
+	for o := p.alarms.first(); o != nil && !o.alarm.After(now); o = p.alarms.first() {
+		p.alarms.remove(o)
 		if o.resting {
 			o.resting = false
-			o.class.enqueue(o)
+			o.class.waiting.add(o)
 		}
 		p.consider(o, now)
 	}

@@ -1,8 +1,6 @@
 package pool
 
 import (
-	"container/heap"
-	"container/list"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -29,15 +27,17 @@ type posting struct {
 	deciding, resting bool
 	// notBefore gives agents time to reconnect before their absence counts.
 	notBefore time.Time
-	place     *list.Element // in class.waiting
-	alarm     time.Time
-	slot      int // in Pool.alarms, from 1
+	// alarm is when it must next be considered.
+	alarm time.Time
+	// slots are its places in its class's waiting queue and in the pool's alarms, from 1.
+	slots [2]int
 }
 
 // window is one announcement of a posting. Feeds and orders read it without the pool's lock.
 type window struct {
-	event *remitv1.FeedEvent
-	over  atomic.Bool
+	event  *remitv1.FeedEvent
+	serial uint64
+	over   atomic.Bool
 }
 
 // offer is a bid with its bidder.
@@ -50,7 +50,7 @@ type offer struct {
 func (o *posting) closesAt() time.Time { return o.posted.ClosesAt.AsTime() }
 
 // weighs reports whether bids are collected and scored.
-func (o *posting) weighs() bool { return o.posted.Strategy == plan.StrategyBest && !o.class.direct() }
+func (o *posting) weighs() bool { return o.posted.Strategy == plan.StrategyBest && !o.class.Direct }
 
 func (o *posting) avoids(g *grant.Grant) bool {
 	return slices.Contains(o.posted.Avoid, g.Entity.GetId())
@@ -71,103 +71,6 @@ func (o *posting) holdsBack(g *grant.Grant, now time.Time) bool {
 		}
 	}
 	return false
-}
-
-// class groups the postings that have the same terms. Eligibility is worked out
-// once for each class and agent, and an agent's next task is at the head of one of its classes.
-type class struct {
-	*Terms
-	// agents are the connected ones that it admits, on any replica.
-	agents map[*agent]struct{}
-	// changed is set when one of them comes, goes or may have become full.
-	changed bool
-	// contested are those of the open postings that have bids.
-	open, contested map[*posting]struct{}
-	// waiting are those with no decision under way, oldest first.
-	waiting list.List
-}
-
-func (p *Pool) classOf(namespace string, posted *ledgerv1.TaskPosted) *class {
-	terms := &Terms{namespace, posted.GetRequiredCapabilities(), posted.GetEligible()}
-	key := terms.key()
-	c := p.classes[key]
-	if c == nil {
-		c = &class{Terms: terms, agents: map[*agent]struct{}{}, open: map[*posting]struct{}{}, contested: map[*posting]struct{}{}}
-		p.classes[key] = c
-		for _, a := range p.agents {
-			if a.connected() {
-				c.admit(a)
-			}
-		}
-	}
-	return c
-}
-
-func (c *class) admit(a *agent) {
-	if c.Admits(a.grant) {
-		c.agents[a], a.classes[c] = struct{}{}, struct{}{}
-	}
-}
-
-func (c *class) enqueue(o *posting) {
-	if last := c.waiting.Back(); last == nil || last.Value.(*posting).serial < o.serial {
-		o.place = c.waiting.PushBack(o)
-		return
-	}
-	next := c.waiting.Front() // one that comes back is among the oldest
-	for next.Value.(*posting).serial < o.serial {
-		next = next.Next()
-	}
-	o.place = c.waiting.InsertBefore(o, next)
-}
-
-func (c *class) dequeue(o *posting) {
-	if o.place != nil {
-		c.waiting.Remove(o.place)
-		o.place = nil
-	}
-}
-
-// alarms is a heap of postings, by when each must next be considered.
-type alarms []*posting
-
-func (h alarms) Len() int           { return len(h) }
-func (h alarms) Less(i, j int) bool { return h[i].alarm.Before(h[j].alarm) }
-
-func (h alarms) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].slot, h[j].slot = i+1, j+1
-}
-
-func (h *alarms) Push(o any) {
-	*h = append(*h, o.(*posting))
-	o.(*posting).slot = len(*h)
-}
-
-func (h *alarms) Pop() any {
-	last := len(*h) - 1
-	o := (*h)[last]
-	o.slot, *h = 0, slices.Delete(*h, last, last+1)
-	return o
-}
-
-func (h *alarms) set(o *posting, at time.Time) {
-	h.clear(o)
-	o.alarm = at
-	heap.Push(h, o)
-}
-
-func (h *alarms) clear(o *posting) {
-	if o.slot > 0 {
-		heap.Remove(h, o.slot-1)
-	}
-}
-
-func (h *alarms) due(now time.Time) *posting {
-	if len(*h) == 0 || (*h)[0].alarm.After(now) {
-		return nil
-	}
-	return heap.Pop(h).(*posting)
 }
 
 func earlier(a, b time.Time) time.Time {

@@ -67,7 +67,7 @@ func (p *Pool) leaving(envelopeIDs []string, now time.Time) map[*agent]int {
 
 func (a *agent) keepsWaiting(now time.Time) bool {
 	for c := range a.classes {
-		if oldest := c.waiting.Front(); oldest != nil && now.Sub(oldest.Value.(*posting).since) > patience {
+		if oldest := c.waiting.first(); oldest != nil && now.Sub(oldest.since) > patience {
 			return true
 		}
 	}

@@ -15,6 +15,8 @@ type Terms struct {
 	Capabilities []string
 	// Names, if there are any, are the only agents that may.
 	Names []string
+	// Direct is set when the task is assigned to the one agent in Names, which need not bid.
+	Direct bool
 }
 
 // Admits reports whether a grant may see the posting, and bid on it.
@@ -26,11 +28,8 @@ func (t *Terms) invites(g *grant.Grant) bool {
 	return g.Sees(t.Namespace) && (len(t.Names) == 0 || slices.Contains(t.Names, g.Entity.GetName())) && g.May(scope.Bid)
 }
 
-// direct reports whether there is only one agent to choose, so that it need not bid.
-func (t *Terms) direct() bool { return len(t.Names) == 1 }
-
 func (t *Terms) key() string {
-	return t.Namespace + "\x01" + strings.Join(t.Capabilities, "\x00") + "\x01" + strings.Join(t.Names, "\x00")
+	return fmt.Sprintf("%q %q %q %t", t.Namespace, t.Capabilities, t.Names, t.Direct)
 }
 
 // Explain says why nobody took a posting, given the entities of its namespace.
@@ -51,8 +50,12 @@ func (t *Terms) Explain(entities []*grant.Grant) string {
 		return nobody + " may bid"
 	case !slices.ContainsFunc(invited, t.Admits):
 		return fmt.Sprintf("%s holds the capabilities %s together", nobody, quoted(t.Capabilities, " and "))
+	case t.Direct:
+		return fmt.Sprintf("the agent %s did not connect before the window closed", quoted(t.Names, ""))
+	case len(t.Capabilities) > 0:
+		return fmt.Sprintf("no agent that holds %s bid before the window closed", quoted(t.Capabilities, " and "))
 	default:
-		return "eligible agents are registered, but none bid before the window closed"
+		return "no agent bid before the window closed"
 	}
 }
 

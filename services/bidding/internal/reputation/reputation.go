@@ -18,19 +18,13 @@ func (r Record) Score() float64 {
 // Book holds every entity's record. It is not safe for concurrent use.
 type Book struct {
 	records map[string]Record
-	// unsettled holds the attempts with no outcome yet, by run and task.
-	unsettled map[string]map[string]attempt
-}
-
-type attempt struct {
-	entity string
-	// opposed is set by a verdict against it, which a quorum may yet outvote.
-	opposed bool
+	// unsettled holds the entity of each attempt with no outcome yet, by run and task.
+	unsettled map[string]map[string]string
 }
 
 // NewBook makes an empty book.
 func NewBook() *Book {
-	return &Book{records: map[string]Record{}, unsettled: map[string]map[string]attempt{}}
+	return &Book{records: map[string]Record{}, unsettled: map[string]map[string]string{}}
 }
 
 // Of gives the record of the entity with this id.
@@ -46,9 +40,9 @@ func (b *Book) Apply(commit *ledger.Commit) {
 		// A hosted agent's identity ends with its run, so it has no record.
 		if e := event.GetEnvelopeIssued(); e != nil && !e.Hosted && !e.Review {
 			if b.unsettled[run] == nil {
-				b.unsettled[run] = map[string]attempt{}
+				b.unsettled[run] = map[string]string{}
 			}
-			b.unsettled[run][event.Task] = attempt{entity: event.Actor.GetEntityId()}
+			b.unsettled[run][event.Task] = event.Actor.GetEntityId()
 		} else if ledger.EndsRun(event) {
 			delete(b.unsettled, run)
 		} else {
@@ -57,16 +51,13 @@ func (b *Book) Apply(commit *ledger.Commit) {
 	}
 }
 
-func (b *Book) judge(attempts map[string]attempt, event *ledgerv1.Event) {
-	a, ok := attempts[event.Task]
+func (b *Book) judge(attempts map[string]string, event *ledgerv1.Event) {
+	entity, ok := attempts[event.Task]
 	if !ok {
 		return
 	}
-	record := b.records[a.entity]
+	record := b.records[entity]
 	switch {
-	case event.GetVerificationFailed() != nil:
-		attempts[event.Task] = attempt{a.entity, true}
-		return
 	case event.GetTaskCompleted() != nil:
 		record.Passed++
 	case event.GetAttemptFailed() != nil:
@@ -76,11 +67,9 @@ func (b *Book) judge(attempts map[string]attempt, event *ledgerv1.Event) {
 		case "silence":
 			record.Silences++
 		}
-	case event.GetTaskFailed() != nil && a.opposed:
-		record.Failed++
 	case !ledger.EndsTask(event):
 		return
 	}
-	b.records[a.entity] = record
+	b.records[entity] = record
 	delete(attempts, event.Task)
 }

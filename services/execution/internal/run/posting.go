@@ -25,7 +25,7 @@ const (
 func (tx *Tx) post(t *Task, node *plan.Task, brief *ledgerv1.Brief, cause string) {
 	routing := tx.Plan.Spec.Routing
 	posting := &ledgerv1.TaskPosted{
-		RequiredCapabilities: node.Spec.RequiredCapabilities, Eligible: node.Eligible, Avoid: t.avoid,
+		RequiredCapabilities: node.Spec.RequiredCapabilities, Eligible: node.Eligible, Direct: node.Spec.Assign != "", Avoid: t.avoid,
 		Strategy: routing.Strategy, ClosesAt: stamp(tx.Now.Add(seconds(routing.BidWindowSecs))),
 		Timeout: durationpb.New(patience(node)), MaxToolCalls: node.Spec.MaxToolCalls, Hosted: node.Hosted != "", Brief: brief,
 	}
