@@ -16,7 +16,9 @@ import (
 
 // Weigh sets the score of each bid, which depends on its rivals. Without weights, the terms count equally.
 func Weigh(bids []*remitv1.Bid, w *remitv1.Weights) {
-	if w.GetCost()+w.GetSpeed()+w.GetConfidence()+w.GetReputation() == 0 {
+	if most := max(w.GetCost(), w.GetSpeed(), w.GetConfidence(), w.GetReputation()); most > 0 { // scaled, so that no sum overflows
+		w = &remitv1.Weights{Cost: w.Cost / most, Speed: w.Speed / most, Confidence: w.Confidence / most, Reputation: w.Reputation / most}
+	} else {
 		w = &remitv1.Weights{Cost: 1, Speed: 1, Confidence: 1, Reputation: 1}
 	}
 	cheap := lowerIsBetter(bids, func(b *remitv1.Bid) *float64 { return b.Cost })
