@@ -53,7 +53,7 @@ func Dev(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Gateway, e
 	go func() {
 		defer close(g.done)
 		defer store.close()
-		if g.err = prepareOnce(ctx, store, cfg.Data); g.err == nil {
+		if g.err = prepareOnce(ctx, store, cfg.Data, log); g.err == nil {
 			host := service.Host{Config: cfg, Log: log, Dial: store.dial, OnReady: func(addresses map[string]string) { ready <- addresses }}
 			g.err = service.Run(ctx, host, services()...)
 		}
@@ -87,16 +87,16 @@ func (g *Gateway) Stop() error {
 
 // prepareOnce makes the streams only for a folder that has no keys yet. So a
 // ledger that has gone missing stops the start, and is not replaced by an empty one.
-func prepareOnce(ctx context.Context, store *embedded, dir string) error {
+func prepareOnce(ctx context.Context, store *embedded, dir string, log *slog.Logger) error {
 	if hasKeys(dir) {
-		return nil
+		return createAuditKey(dir, log)
 	}
 	nc, err := store.dial("init")
 	if err != nil {
 		return err
 	}
 	defer nc.Close()
-	return prepare(ctx, nc, dir, 1)
+	return prepare(ctx, nc, dir, 1, log)
 }
 
 // reachable turns an address that was listened on into one to dial.

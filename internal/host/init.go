@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/config"
 	"github.com/remit/remit/internal/keyring"
 	"github.com/remit/remit/internal/ledger"
@@ -30,17 +32,20 @@ func Init(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
 		return fmt.Errorf("connect to NATS: %w", err)
 	}
 	defer nc.Close()
-	return prepare(ctx, nc, cfg.Data, cfg.NATS.Replicas)
+	return prepare(ctx, nc, cfg.Data, cfg.NATS.Replicas, log)
 }
 
 // prepare writes the keys last: a crash before then leaves a folder that still counts as new.
-func prepare(ctx context.Context, nc *nats.Conn, dir string, replicas int) error {
+func prepare(ctx context.Context, nc *nats.Conn, dir string, replicas int, log *slog.Logger) error {
 	js, err := jetstream.New(nc)
 	if err != nil {
 		return err
 	}
 	switch stream, err := js.Stream(ctx, ledger.Stream); {
 	case errors.Is(err, jetstream.ErrStreamNotFound): // the ledger is the last stream to be made
+		if held, err := audit.Newest(dir); err != nil || held.Size > 0 {
+			return cmp.Or(err, fmt.Errorf("the ledger is missing from NATS, but %s shows that it had %d commits. %s", filepath.Join(dir, audit.Folder), held.Size, ledger.Remedy))
+		}
 		if err := service.CreateStreams(ctx, nc, replicas); err != nil {
 			return err
 		}
@@ -50,7 +55,19 @@ func prepare(ctx context.Context, nc *nats.Conn, dir string, replicas int) error
 		return fmt.Errorf("the ledger is in use but %s is missing, and new keys would not open it: give the right data folder, or restore the file from a backup",
 			filepath.Join(dir, keyring.FileName))
 	}
+	if err := createAuditKey(dir, log); err != nil {
+		return err
+	}
 	return keyring.Create(dir)
+}
+
+// createAuditKey may replace a lost key, as the record does not depend on it.
+func createAuditKey(dir string, log *slog.Logger) error {
+	created, err := audit.CreateKey(dir)
+	if created && hasKeys(dir) {
+		log.Warn("the audit key was missing, so there is a new one: give auditors the new `remit audit key`")
+	}
+	return err
 }
 
 func hasKeys(dir string) bool {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/remit/remit/internal/durable"
 	"github.com/remit/remit/internal/secret"
 )
 
@@ -15,29 +16,7 @@ const OperatorTokenFile = "operator.token"
 
 // SaveOperatorToken replaces the operator's token in a folder.
 func SaveOperatorToken(dir string, token secret.Text) error {
-	return writePrivate(filepath.Join(dir, OperatorTokenFile), []byte(token.Reveal()+"\n"), os.Rename)
-}
-
-// writePrivate writes a file that only its owner can read. A crash leaves the old file or the new one.
-func writePrivate(path string, data []byte, place func(from, to string) error) error {
-	dir := filepath.Dir(path)
-	draft, err := os.CreateTemp(dir, "."+filepath.Base(path)+".*") // mode 0600
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(data)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	if err := place(draft.Name(), path); err != nil {
-		return err
-	}
-	if folder, err := os.Open(dir); err == nil {
-		_ = folder.Sync() // not every platform can sync a folder
-		_ = folder.Close()
-	}
-	return nil
+	return durable.Replace(filepath.Join(dir, OperatorTokenFile), []byte(token.Reveal()+"\n"))
 }
 
 // Source follows a key file as it changes. It is safe for concurrent use.

@@ -20,6 +20,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit/remit/internal/durable"
 	"github.com/remit/remit/internal/ids"
 )
 
@@ -65,11 +66,7 @@ func Create(dir string) error {
 		return fmt.Errorf("create the data folder: %w", err)
 	}
 	fresh := contents{Version: fileVersion, Gateway: ids.New("gwy"), Keys: []signingKey{newKey()}}
-	// Unlike a rename, a link fails if another process got there first.
-	if err := fresh.save(dir, os.Link); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return nil
+	return fresh.save(dir, durable.Create)
 }
 
 // Load reads the key file in a folder.
@@ -101,7 +98,7 @@ func Rotate(dir string) (Key, error) {
 	}
 	key := newKey()
 	ring.file.Keys = append(ring.file.Keys, key)
-	return key.Key, ring.file.save(dir, os.Rename)
+	return key.Key, ring.file.save(dir, durable.Replace)
 }
 
 // Retire removes a key, so that no token it signed is accepted again.
@@ -118,7 +115,7 @@ func Retire(dir, id string) error {
 		return fmt.Errorf("key %s signs new tokens: rotate before retiring it", id)
 	}
 	ring.file.Keys = slices.Delete(ring.file.Keys, at, at+1)
-	return ring.file.save(dir, os.Rename)
+	return ring.file.save(dir, durable.Replace)
 }
 
 // Keys describes the keys, oldest first. The last one signs.
@@ -156,10 +153,10 @@ func (c contents) whole() bool {
 		})
 }
 
-func (c contents) save(dir string, place func(from, to string) error) error {
+func (c contents) save(dir string, write func(path string, data []byte) error) error {
 	data, err := json.MarshalIndent(c, "", "  ")
 	if err == nil {
-		err = writePrivate(filepath.Join(dir, FileName), append(data, '\n'), place)
+		err = write(filepath.Join(dir, FileName), append(data, '\n'))
 	}
 	if err != nil {
 		return fmt.Errorf("write the key file: %w", err)

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"sync"
 	"time"
@@ -66,9 +67,14 @@ func (l *Ledger) askAll() {
 		if q == nil {
 			return
 		}
-		asked := time.Now()
-		q.head, q.err = l.head()
+		asked, seen := time.Now(), l.Sequence()
+		if q.head, q.err = l.head(); q.err == nil && q.head < seen {
+			q.err = errors.New("it is behind the views")
+		}
 		close(q.answered)
+		if q.err != nil {
+			l.suspectLoss(seen)
+		}
 		if l.clustered {
 			time.Sleep(barrierGap - time.Since(asked))
 		}

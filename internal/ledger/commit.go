@@ -104,21 +104,31 @@ func escape(text string) string {
 	return token.String()
 }
 
-// decode reads a stored message. A barrier's is empty, and gives nil.
-func decode(sequence uint64, header nats.Header, data []byte) (*Commit, error) {
+// Decode reads a stored message. A barrier's is empty, and gives nil.
+func Decode(sequence uint64, header nats.Header, data []byte) (*Commit, error) {
 	if len(data) == 0 {
 		return nil, nil
 	}
-	record, commit := &ledgerv1.Record{}, &ledgerv1.Commit{}
-	err := proto.Unmarshal(data, record)
-	if err == nil {
-		err = proto.Unmarshal(record.Body, commit)
-	}
-	if err != nil {
+	record := &ledgerv1.Record{}
+	if err := proto.Unmarshal(data, record); err != nil {
 		return nil, fmt.Errorf("ledger message %d is damaged: %w", sequence, err)
 	}
-	if commit.Version < 1 || commit.Version > Version {
-		return nil, fmt.Errorf("ledger message %d has format version %d, and this build reads up to %d: upgrade remit", sequence, commit.Version, Version)
+	commit, err := ParseBody(record.Body)
+	if err != nil {
+		return nil, fmt.Errorf("ledger message %d %w", sequence, err)
 	}
-	return &Commit{commit, sequence, record.Body, record.Attachments, header.Get(telemetry.Header)}, nil
+	commit.Sequence, commit.Attachments, commit.Traceparent = sequence, record.Attachments, header.Get(telemetry.Header)
+	return commit, nil
+}
+
+// ParseBody reads the hashed part of a message. Its error reads on from the commit's name.
+func ParseBody(body []byte) (*Commit, error) {
+	commit := &ledgerv1.Commit{}
+	if err := proto.Unmarshal(body, commit); err != nil {
+		return nil, fmt.Errorf("is damaged: %w", err)
+	}
+	if commit.Version < 1 || commit.Version > Version {
+		return nil, fmt.Errorf("has format version %d, and this build reads up to %d: upgrade remit", commit.Version, Version)
+	}
+	return &Commit{Commit: commit, Body: body}, nil
 }

@@ -27,6 +27,7 @@ func (l *Ledger) Follow(ctx context.Context, nc *nats.Conn, views ...View) error
 	}
 	following, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
+	defer context.AfterFunc(l.lost, func() { fail(context.Cause(l.lost)) })()
 	var applying sync.Mutex // a replaced consumer may still deliver
 	receive := func(msg jetstream.Msg) {
 		applying.Lock()
@@ -87,9 +88,9 @@ func (l *Ledger) apply(msg jetstream.Msg, views []View) error {
 		return nil
 	}
 	if sequence > next {
-		return fmt.Errorf("the ledger lacks messages %d to %d: restore it from a backup", next, sequence-1)
+		return fmt.Errorf("the ledger lacks messages %d to %d. Restore a backup with `remit restore FILE --accept-loss`", next, sequence-1)
 	}
-	commit, err := decode(sequence, msg.Headers(), msg.Data())
+	commit, err := Decode(sequence, msg.Headers(), msg.Data())
 	if err != nil {
 		return err
 	}

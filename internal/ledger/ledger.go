@@ -24,9 +24,6 @@ import (
 // Stream is the JetStream stream's name.
 const Stream = "REMIT_LEDGER"
 
-// ErrMissing means that the stream does not exist. It is never made again silently.
-var ErrMissing = errors.New("the ledger is missing from NATS: run `remit init` for a new deployment, or restore a backup")
-
 var errUnavailable = fault.Unavailable("the ledger is unavailable; try again")
 
 // Ledger is one process's access to the stream.
@@ -39,6 +36,9 @@ type Ledger struct {
 
 	progress progress
 	barrier  barrier
+	// lost ends when the stream turns out to lack what the views have seen.
+	lost context.Context
+	lose context.CancelCauseFunc
 
 	mu     sync.Mutex
 	heads  map[string]Head // by subject; runs keep their own
@@ -79,6 +79,7 @@ func Open(ctx context.Context, nc *nats.Conn, log *slog.Logger) (*Ledger, error)
 		js: js, stream: stream, log: log, clustered: stream.CachedInfo().Config.Replicas > 1,
 		heads: map[string]Head{}, queues: map[string][]*write{},
 	}
+	l.lost, l.lose = context.WithCancelCause(context.Background())
 	l.epoch.Store(1)
 	return l, nil
 }

@@ -10,8 +10,12 @@ import (
 	"github.com/synadia-io/orbit.go/jetstreamext"
 )
 
-// AnyNamespace reads a topic wherever it is.
-const AnyNamespace = "*"
+const (
+	// AnyNamespace reads a topic wherever it is.
+	AnyNamespace = "*"
+	// AnyTopic reads all of a namespace.
+	AnyTopic = ">"
+)
 
 const (
 	pageCommits = 256
@@ -20,7 +24,7 @@ const (
 
 // Read gives one topic's commits after a ledger sequence, oldest first: at
 // least all that were acknowledged before it was called. It uses no consumer.
-// With AnyNamespace and the topic ">", it reads the whole ledger.
+// With AnyNamespace and AnyTopic, it reads the whole ledger.
 func (l *Ledger) Read(ctx context.Context, namespace, topic string, after uint64) iter.Seq2[*Commit, error] {
 	subject := subjectOf(namespace, topic)
 	return func(yield func(*Commit, error) bool) {
@@ -35,7 +39,7 @@ func (l *Ledger) Read(ctx context.Context, namespace, topic string, after uint64
 			page, more, err = l.page(ctx, subject, after)
 			for _, msg := range page {
 				after = msg.Sequence
-				commit, err := decode(msg.Sequence, msg.Header, msg.Data)
+				commit, err := Decode(msg.Sequence, msg.Header, msg.Data)
 				if (commit != nil || err != nil) && (!yield(commit, err) || err != nil) {
 					return
 				}

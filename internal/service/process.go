@@ -34,6 +34,7 @@ type Host struct {
 type process struct {
 	host     Host
 	nats     *nats.Conn
+	witness  *witness
 	caughtUp chan struct{}
 	// joined is closed when the last service has added its views.
 	joined chan struct{}
@@ -112,6 +113,12 @@ func (p *process) openLedger(ctx context.Context, name string, deps *Deps, fail 
 	if deps.Ledger, err = ledger.Open(ctx, p.nats, p.host.Log); err != nil {
 		return nil, err
 	}
+	if deps.Ledger.Restoring() {
+		return nil, ledger.ErrRestoring
+	}
+	if p.witness, err = newWitness(p.host); err != nil {
+		return nil, err
+	}
 	if deps.Payloads, err = payload.Open(ctx, p.nats, p.host.Log); err != nil {
 		return nil, err
 	}
@@ -120,7 +127,7 @@ func (p *process) openLedger(ctx context.Context, name string, deps *Deps, fail 
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	}
 	deps.Grants = grant.NewTree()
-	p.views = []ledger.View{deps.Grants.Apply}
+	p.views = []ledger.View{deps.Grants.Apply, p.witness.apply}
 
 	following, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var follower sync.WaitGroup
@@ -130,7 +137,11 @@ func (p *process) openLedger(ctx context.Context, name string, deps *Deps, fail 
 		case <-following.Done():
 			return
 		}
-		follower.Go(func() { p.catchUp(following, deps.Ledger) })
+		follower.Go(func() {
+			if err := p.guard(following, deps.Ledger); err != nil {
+				fail(err)
+			}
+		})
 		if err := deps.Ledger.Follow(following, own, p.views...); err != nil {
 			fail(err)
 		}
@@ -138,17 +149,41 @@ func (p *process) openLedger(ctx context.Context, name string, deps *Deps, fail 
 	return func() { cancel(); follower.Wait(); own.Close() }, nil
 }
 
-func (p *process) catchUp(ctx context.Context, l *ledger.Ledger) {
+// guard lets the services start once the views have caught up and match the
+// checkpoint, and then saves checkpoints until ctx ends.
+func (p *process) guard(ctx context.Context, l *ledger.Ledger) error {
+	reconnected := p.nats.StatusChanged(nats.CONNECTED)
+	if !catchUp(ctx, l) {
+		return nil
+	}
+	if err := p.witness.check(); err != nil {
+		return err
+	}
+	close(p.caughtUp)
+	var keeper sync.WaitGroup
+	defer keeper.Wait()
+	keeper.Go(func() { p.witness.keep(ctx) })
+	for {
+		select {
+		case <-reconnected: // NATS may be back with less than it had, which Sync notices
+			catchUp(ctx, l)
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func catchUp(ctx context.Context, l *ledger.Ledger) bool {
 	for ctx.Err() == nil {
 		if _, err := l.Sync(ctx); err == nil {
-			close(p.caughtUp)
-			return
+			return true
 		}
 		select {
 		case <-ctx.Done():
 		case <-time.After(250 * time.Millisecond):
 		}
 	}
+	return false
 }
 
 func (p *process) follow(ctx context.Context, views []ledger.View) error {

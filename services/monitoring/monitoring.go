@@ -7,6 +7,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/ledger"
 	"github.com/remit/remit/internal/mesh"
@@ -14,12 +15,15 @@ import (
 	"github.com/remit/remit/pkg/remitv1"
 	"github.com/remit/remit/services/monitoring/internal/approvals"
 	"github.com/remit/remit/services/monitoring/internal/events"
+	"github.com/remit/remit/services/monitoring/internal/record"
 	"github.com/remit/remit/services/monitoring/internal/runs"
 	"github.com/remit/remit/services/monitoring/internal/watchdog"
 )
 
 type server struct {
 	*service.Deps
+	key       *audit.Key
+	record    *record.Tree
 	hub       *events.Hub
 	runs      *runs.Index
 	approvals *approvals.Board
@@ -28,15 +32,25 @@ type server struct {
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, deps *service.Deps) error {
+	key, err := audit.LoadKey(deps.Config.Data)
+	if err != nil {
+		return err
+	}
+	deps.SignCheckpoints(key)
+	tree, err := record.NewTree(deps.Config.Data)
+	if err != nil {
+		return err
+	}
+	defer tree.Close()
 	index, err := runs.NewIndex(deps.Config.Data)
 	if err != nil {
 		return err
 	}
 	defer index.Close()
-	s := &server{Deps: deps, hub: events.NewHub(), runs: index, approvals: approvals.NewBoard(), dog: watchdog.New()}
+	s := &server{Deps: deps, key: key, record: tree, hub: events.NewHub(), runs: index, approvals: approvals.NewBoard(), dog: watchdog.New()}
 
 	watch := func(commit *ledger.Commit) { s.dog.Apply(commit, time.Now()) }
-	if err := deps.Follow(ctx, s.runs.Apply, s.approvals.Apply, watch, s.hub.Apply); err != nil {
+	if err := deps.Follow(ctx, s.record.Apply, s.runs.Apply, s.approvals.Apply, watch, s.hub.Apply); err != nil {
 		return err
 	}
 	stop, err := mesh.Listen(deps.Mesh, func(beat *meshv1.Heartbeat) { s.dog.Hear(beat.EnvelopeId, time.Now()) })
@@ -48,5 +62,7 @@ func Run(ctx context.Context, deps *service.Deps) error {
 	service.Stream(deps, remitv1.TaskService_StreamEvents_FullMethodName, s.streamEvents)
 	service.Handle(deps, remitv1.TaskService_ListRuns_FullMethodName, mesh.Quick, s.listRuns)
 	service.Handle(deps, remitv1.TaskService_ListApprovals_FullMethodName, mesh.Quick, s.listApprovals)
+	service.Handle(deps, remitv1.AuditService_GetCheckpoint_FullMethodName, mesh.Quick, s.getCheckpoint)
+	service.Stream(deps, remitv1.AuditService_ExportAudit_FullMethodName, s.exportAudit)
 	return deps.Serve(ctx, s.keepWatch)
 }

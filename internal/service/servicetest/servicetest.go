@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/config"
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/gen/meshv1"
@@ -52,6 +53,9 @@ func New(t testing.TB) *Mesh {
 
 	cfg := config.Default()
 	cfg.Data = t.TempDir()
+	if _, err := audit.CreateKey(cfg.Data); err != nil {
+		t.Fatal(err)
+	}
 	const anyPort = "127.0.0.1:0"
 	cfg.Listen = config.Listen{HTTP: anyPort, WS: anyPort, MCP: anyPort, GRPC: anyPort, NATS: anyPort}
 	m := &Mesh{Deps: &service.Deps{Config: cfg}, NATS: server, t: t}

@@ -1,0 +1,51 @@
+package audit
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/remit/remit/internal/ledger"
+)
+
+// Witness is the view that holds a ledger to a checkpoint. It is safe for concurrent use.
+type Witness struct {
+	held Checkpoint
+
+	mu     sync.Mutex
+	tree   Tree
+	passed bool
+}
+
+// NewWitness makes a witness that has seen nothing. Any ledger passes the zero Checkpoint.
+func NewWitness(held Checkpoint) *Witness { return &Witness{held: held, passed: held.Size == 0} }
+
+// Apply is the witness's ledger view.
+func (w *Witness) Apply(commit *ledger.Commit) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.tree.Add(commit, nil); w.tree.Size() == w.held.Size {
+		w.passed = w.tree.Checkpoint() == w.held
+	}
+}
+
+// Checkpoint names what it has seen.
+func (w *Witness) Checkpoint() Checkpoint {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.tree.Checkpoint()
+}
+
+// Lacks says how what it has seen falls short of the checkpoint, or gives "".
+// A later epoch lacks nothing: an operator began it by accepting the loss.
+func (w *Witness) Lacks() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case w.passed || w.tree.epoch > w.held.Epoch:
+		return ""
+	case w.tree.size < w.held.Size:
+		return fmt.Sprintf("is behind its checkpoint: it has %d commits of %d", w.tree.size, w.held.Size)
+	default:
+		return fmt.Sprintf("differs from its checkpoint within the first %d commits", w.held.Size)
+	}
+}

@@ -1,0 +1,39 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Remedy tells an operator what to do about a ledger that has lost commits.
+const Remedy = "Bring back NATS's data, or restore a backup with `remit restore FILE`; " +
+	"`remit restore --accept-loss` goes on without what is lost, and ends every token"
+
+// RestoringKey is in the stream's metadata from the start of a restore to its end.
+const RestoringKey = "remit.restoring"
+
+// ErrMissing means that the stream does not exist. It is never made again silently.
+var ErrMissing = errors.New("the ledger is missing from NATS. If this is a new deployment, run `remit init`. If not, it may have held a revocation. " + Remedy)
+
+// ErrRestoring means that the stream may hold only a part of a backup.
+var ErrRestoring = errors.New("a restore of the ledger is under way, or was interrupted: let it finish, or run `remit restore` again")
+
+// Restoring reports whether a restore had yet to finish when the ledger was opened.
+func (l *Ledger) Restoring() bool { return l.stream.CachedInfo().Config.Metadata[RestoringKey] != "" }
+
+// suspectLoss ends Follow if the stream no longer holds what the views have
+// seen. They would otherwise skip the new commits that reuse those sequences.
+func (l *Ledger) suspectLoss(seen uint64) {
+	ctx, cancel := context.WithTimeout(context.Background(), publishFor)
+	defer cancel()
+	stream, err := l.js.Stream(ctx, Stream)
+	switch {
+	case errors.Is(err, jetstream.ErrStreamNotFound) && !l.clustered: // a cluster says so while it recovers, too
+		l.lose(ErrMissing)
+	case err == nil && stream.CachedInfo().State.LastSeq < seen:
+		l.lose(fmt.Errorf("the ledger has gone back from message %d to %d, so it may have lost a revocation. %s", seen, stream.CachedInfo().State.LastSeq, Remedy))
+	}
+}

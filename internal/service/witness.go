@@ -1,0 +1,80 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/remit/remit/internal/audit"
+	"github.com/remit/remit/internal/ledger"
+)
+
+// checkpointEvery bounds how much of the ledger's tail could be lost unnoticed. A revocation does not wait for it.
+const checkpointEvery = time.Second
+
+// witness holds the ledger to the newest checkpoint in the data folder, and
+// saves newer ones. Every process has one, as they need not share a folder.
+type witness struct {
+	*audit.Witness
+	host   Host
+	key    atomic.Pointer[audit.Key]
+	urgent chan struct{}
+}
+
+// SignCheckpoints has the checkpoints that this process saves signed. It comes before Follow.
+func (d *Deps) SignCheckpoints(key *audit.Key) { d.process.witness.key.Store(key) }
+
+func newWitness(host Host) (*witness, error) {
+	held, err := audit.Newest(host.Config.Data)
+	return &witness{Witness: audit.NewWitness(held), host: host, urgent: make(chan struct{}, 1)}, err
+}
+
+func (w *witness) apply(commit *ledger.Commit) {
+	w.Apply(commit)
+	for _, e := range commit.Events {
+		if e.GetGrantRevoked() != nil || e.GetRdidRevoked() != nil || e.GetTokenRotated() != nil {
+			select {
+			case w.urgent <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
+
+// check must follow a Sync.
+func (w *witness) check() error {
+	if lacks := w.Lacks(); lacks != "" {
+		return fmt.Errorf("the ledger %s (see %s), so it may have lost a revocation. %s",
+			lacks, filepath.Join(w.host.Config.Data, audit.Folder), ledger.Remedy)
+	}
+	return nil
+}
+
+// keep saves checkpoints until ctx ends, and then the last.
+func (w *witness) keep(ctx context.Context) {
+	ticker := time.NewTicker(checkpointEvery)
+	defer ticker.Stop()
+	var saved audit.Checkpoint
+	for failing, last := false, false; ; {
+		if seen := w.Checkpoint(); seen.Size > saved.Size {
+			err := audit.Save(w.host.Config.Data, seen, w.key.Load())
+			if err == nil {
+				saved = seen
+			} else if !failing {
+				w.host.Log.Warn("cannot save a checkpoint, so a loss of the ledger's newest commits could go unnoticed", "error", err)
+			}
+			failing = err != nil
+		}
+		if last {
+			return
+		}
+		select {
+		case <-ticker.C:
+		case <-w.urgent:
+		case <-ctx.Done():
+			last = true
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package monitoring
+
+import (
+	"context"
+
+	"github.com/remit/remit/internal/audit"
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/scope"
+	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/services/monitoring/internal/record"
+	"github.com/remit/remit/services/monitoring/internal/runs"
+)
+
+func (s *server) getCheckpoint(_ context.Context, caller *grant.Grant, _ *remitv1.GetCheckpointRequest) (*remitv1.Checkpoint, error) {
+	if !caller.May(scope.Audit) {
+		return nil, fault.ErrNotFound
+	}
+	checkpoint, _ := s.record.Head()
+	signed, err := checkpoint.Sign(s.key)
+	return &remitv1.Checkpoint{Checkpoint: signed, Key: s.key.Public}, err
+}
+
+func (s *server) exportAudit(ctx context.Context, caller *grant.Grant, request *remitv1.ExportAuditRequest, out *mesh.Outbox) error {
+	checkpoint, last := s.record.Head()
+	read := func(namespace, topic string) record.Commits {
+		return func(yield func(*ledger.Commit, error) bool) {
+			for commit, err := range s.Ledger.Read(ctx, namespace, topic, 0) {
+				if err == nil && commit.Sequence > last || !yield(commit, err) {
+					return
+				}
+			}
+		}
+	}
+	extent, err := allowedExtent(caller, request, read)
+	if err != nil {
+		return err
+	}
+	if request.Since > uint64(checkpoint.Size) {
+		return fault.Conflict("BEHIND_CHECKPOINT", "the record has %d commits and the held checkpoint %d: the newest were lost, or it is another gateway's", checkpoint.Size, request.Since)
+	}
+	out.Open()
+	commits, err := record.Select(extent, read)
+	if err != nil {
+		return err
+	}
+	export := audit.Export{Extent: extent, Checkpoint: checkpoint, Since: int64(request.Since), Commits: commits, Index: s.record.Index, Hashes: s.record}
+	return export.Write(s.key, func(line []byte) error { return out.Send(&remitv1.Json{Text: string(line)}) })
+}
+
+// allowedExtent gives what a request asks for, if the caller may audit all of it.
+func allowedExtent(caller *grant.Grant, request *remitv1.ExportAuditRequest, read func(namespace, topic string) record.Commits) (audit.Extent, error) {
+	namespace, err := caller.Enter(request.Namespace)
+	if err != nil {
+		return audit.Extent{}, err
+	}
+	everywhere := caller.Spans() && request.Namespace == ""
+	if request.Run == "" {
+		switch {
+		case !caller.May(scope.Audit) || !caller.HoldsFlow("*"):
+			return audit.Extent{}, fault.ErrNotFound
+		case everywhere:
+			return audit.Extent{}, nil
+		}
+		return audit.Extent{Namespace: namespace}, nil
+	}
+
+	if everywhere {
+		namespace = ledger.AnyNamespace
+	}
+	if _, task, ok := ids.Split(request.Run); ok && task == "" {
+		for commit, err := range read(namespace, ledger.RunTopic(request.Run)) {
+			if err != nil {
+				return audit.Extent{}, err
+			}
+			if run, ok := runs.Started(commit); ok && caller.Reaches(scope.Audit, run.Run) {
+				return audit.Extent{Namespace: run.Namespace, Run: run.ID}, nil
+			}
+			break
+		}
+	}
+	return audit.Extent{}, fault.ErrNotFound
+}
