@@ -17,6 +17,7 @@ test:
 generate: $(BIN)/buf
 	$(BIN)/buf format -w proto
 	$(BIN)/buf generate
+	$(BIN)/buf build --path proto/remit/v1 --exclude-imports --as-file-descriptor-set -o services/edge/internal/api/comments.binpb
 
 lint: $(BIN)/buf $(BIN)/golangci-lint
 	go vet ./... ./tests/...

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"reflect"
 	"slices"
+	"strings"
 	"strconv"
 
 	"github.com/remit/remit/internal/fault"
@@ -46,6 +47,7 @@ func (c *Config) check(note checker) {
 		negative := v.CanInt() && v.Int() < 0 || v.CanFloat() && v.Float() < 0
 		note.unless(!negative && (!v.IsZero() || defaults.Field(i).IsZero()), "limits."+names[i], "must be more than 0")
 	}
+	c.Edge.check(note)
 	note.url("model.base_url", c.Model.BaseURL)
 	note.unless(c.Model.BaseURL == "" || c.Model.Name != "", "model.name", "is required with a base_url")
 	c.OIDC.check(note)
@@ -94,5 +96,18 @@ func (note checker) name(path, name string) { note.fault(path, ids.CheckName("",
 func (note checker) fault(path string, err error) {
 	for _, v := range fault.ViolationsOf(err) {
 		note(path, "%s", v.Problem)
+	}
+}
+
+func (e Edge) check(note checker) {
+	note.url("edge.mcp_url", e.MCPURL)
+	for i, origin := range e.AllowedOrigins {
+		u, err := url.Parse(origin)
+		note.unless(err == nil && u.Host != "" && !strings.Contains(origin, "*") && strings.EqualFold(strings.TrimSuffix(origin, "/"), u.Scheme+"://"+u.Host),
+			fmt.Sprintf("edge.allowed_origins[%d]", i), "must be SCHEME://HOST[:PORT], with no path or wildcard")
+	}
+	for i, host := range e.AllowedHosts {
+		note.unless(net.ParseIP(host) != nil || host != "" && !strings.ContainsAny(host, ":/*"),
+			fmt.Sprintf("edge.allowed_hosts[%d]", i), "must be a host name or an IP address, with no scheme, port or wildcard")
 	}
 }

@@ -7,6 +7,7 @@ import "github.com/remit/remit/internal/secret"
 type Config struct {
 	NATS   NATS   `yaml:"nats"`
 	Listen Listen `yaml:"listen"`
+	Edge   Edge   `yaml:"edge"`
 	// Data is the folder for keys, the operator's token and checkpoints.
 	Data       string               `yaml:"data"`
 	Limits     Limits               `yaml:"limits"`
@@ -31,6 +32,17 @@ type Listen struct {
 	GRPC string `yaml:"grpc"`
 	// NATS is the embedded server's address under `remit dev`.
 	NATS string `yaml:"nats"`
+}
+
+// Edge says under which names the WebSocket and MCP doors are reached.
+type Edge struct {
+	// AllowedOrigins are the web pages that may connect, each SCHEME://HOST[:PORT].
+	AllowedOrigins []string `yaml:"allowed_origins"`
+	// AllowedHosts are the host names that requests may carry, beside loopback's.
+	// If there are none, only a connection to a loopback address is checked.
+	AllowedHosts []string `yaml:"allowed_hosts"`
+	// MCPURL is the MCP endpoint as clients see it, for a gateway behind a proxy.
+	MCPURL string `yaml:"mcp_url"`
 }
 
 // Limits bound the load on one edge.

@@ -24,7 +24,11 @@ func (s *server) checkAndResolve(ctx context.Context, request *meshv1.APIToken) 
 	}
 	// Read last, so that it covers all that the answer was drawn from.
 	caller.Sequence = s.Ledger.Sequence()
-	return &meshv1.Resolution{Subject: string(route.For(request.Method, holder)), Caller: caller, EntityId: holder.Entity.GetId()}, nil
+	resolution := &meshv1.Resolution{Subject: string(route.For(request.Method, holder)), Caller: caller, EntityId: holder.Entity.GetId()}
+	if request.ListMethods {
+		resolution.Methods = route.OpenTo(holder)
+	}
+	return resolution, nil
 }
 
 func (s *server) checkToken(ctx context.Context, bearer string) (*grant.Grant, *meshv1.Caller, error) {

@@ -27,7 +27,9 @@ type APIToken struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Bearer string                 `protobuf:"bytes,1,opt,name=bearer,proto3" json:"bearer,omitempty"`
 	// The gRPC method's own name, such as RunFlow.
-	Method        string `protobuf:"bytes,2,opt,name=method,proto3" json:"method,omitempty"`
+	Method string `protobuf:"bytes,2,opt,name=method,proto3" json:"method,omitempty"`
+	// Asks for Resolution.methods.
+	ListMethods   bool `protobuf:"varint,3,opt,name=list_methods,json=listMethods,proto3" json:"list_methods,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -76,13 +78,22 @@ func (x *APIToken) GetMethod() string {
 	return ""
 }
 
+func (x *APIToken) GetListMethods() bool {
+	if x != nil {
+		return x.ListMethods
+	}
+	return false
+}
+
 type Resolution struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty if the token is good but may not use the method.
 	Subject string  `protobuf:"bytes,1,opt,name=subject,proto3" json:"subject,omitempty"`
 	Caller  *Caller `protobuf:"bytes,2,opt,name=caller,proto3" json:"caller,omitempty"`
 	// Shared by all the tokens and DCTs of one entity, for rate limits.
-	EntityId      string `protobuf:"bytes,3,opt,name=entity_id,json=entityId,proto3" json:"entity_id,omitempty"`
+	EntityId string `protobuf:"bytes,3,opt,name=entity_id,json=entityId,proto3" json:"entity_id,omitempty"`
+	// Every method that the token may use, if it was asked for.
+	Methods       []string `protobuf:"bytes,4,rep,name=methods,proto3" json:"methods,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -136,6 +147,13 @@ func (x *Resolution) GetEntityId() string {
 		return x.EntityId
 	}
 	return ""
+}
+
+func (x *Resolution) GetMethods() []string {
+	if x != nil {
+		return x.Methods
+	}
+	return nil
 }
 
 // A resolved token.
@@ -415,15 +433,17 @@ var File_remit_mesh_v1_authority_proto protoreflect.FileDescriptor
 
 const file_remit_mesh_v1_authority_proto_rawDesc = "" +
 	"\n" +
-	"\x1dremit/mesh/v1/authority.proto\x12\rremit.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"?\n" +
+	"\x1dremit/mesh/v1/authority.proto\x12\rremit.mesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"b\n" +
 	"\bAPIToken\x12\x1b\n" +
 	"\x06bearer\x18\x01 \x01(\tB\x03\x80\x01\x01R\x06bearer\x12\x16\n" +
-	"\x06method\x18\x02 \x01(\tR\x06method\"w\n" +
+	"\x06method\x18\x02 \x01(\tR\x06method\x12!\n" +
+	"\flist_methods\x18\x03 \x01(\bR\vlistMethods\"\x91\x01\n" +
 	"\n" +
 	"Resolution\x12\x1d\n" +
 	"\asubject\x18\x01 \x01(\tB\x03\x80\x01\x01R\asubject\x12-\n" +
 	"\x06caller\x18\x02 \x01(\v2\x15.remit.mesh.v1.CallerR\x06caller\x12\x1b\n" +
-	"\tentity_id\x18\x03 \x01(\tR\bentityId\"\x9c\x01\n" +
+	"\tentity_id\x18\x03 \x01(\tR\bentityId\x12\x18\n" +
+	"\amethods\x18\x04 \x03(\tR\amethods\"\x9c\x01\n" +
 	"\x06Caller\x12\x19\n" +
 	"\bgrant_id\x18\x01 \x01(\tR\agrantId\x12\x1e\n" +
 	"\n" +

@@ -87,6 +87,16 @@ func For(method string, caller *grant.Grant) mesh.Subject {
 	return ""
 }
 
+// OpenTo lists the methods that have an address for the caller, in no order.
+func OpenTo(caller *grant.Grant) (methods []string) {
+	for method, r := range table {
+		if r.admits(caller) {
+			methods = append(methods, method)
+		}
+	}
+	return methods
+}
+
 func (r row) admits(caller *grant.Grant) bool {
 	switch {
 	case r.everyone:
