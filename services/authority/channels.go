@@ -15,6 +15,9 @@ import (
 	"github.com/remit/remit/pkg/remitv1"
 )
 
+// rdidsPerCommit keeps the RDIDs of a long list of tools within the size of a commit.
+const rdidsPerCommit = 500
+
 func (s *server) createChannel(ctx context.Context, caller *grant.Grant, request *remitv1.CreateChannelRequest) (*remitv1.Channel, error) {
 	namespace, err := administer(caller, request.Namespace)
 	if err != nil {
@@ -105,9 +108,12 @@ func (s *server) rdids(ctx context.Context, holder *grant.Grant, channels []stri
 	lacks := func(channel string) bool {
 		return holder.RDID(channel) == "" && holder.Holds(channel) && holder.Open(channel)
 	}
-	if slices.ContainsFunc(channels, lacks) {
+	for batch := range slices.Chunk(channels, rdidsPerCommit) {
+		if !slices.ContainsFunc(batch, lacks) {
+			continue
+		}
 		err := s.write(ctx, holder, home(holder), func(time.Time) (events []*ledgerv1.Event, _ error) {
-			for _, channel := range channels {
+			for _, channel := range batch {
 				if lacks(channel) {
 					events = append(events, rdidIssued(ids.New("rdid"), holder.ID, channel))
 				}
