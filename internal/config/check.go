@@ -8,8 +8,8 @@ import (
 	"net/url"
 	"reflect"
 	"slices"
-	"strings"
 	"strconv"
+	"strings"
 
 	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/ids"

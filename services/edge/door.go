@@ -8,6 +8,9 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+
+	"github.com/remit/remit/services/edge/internal/socket"
+	"github.com/remit/remit/services/edge/internal/web"
 )
 
 // drainFor is how long requests under way may take to finish at shutdown.
@@ -48,6 +51,18 @@ func (s *server) httpDoor(name, address string, handler http.Handler) door {
 		if server.Shutdown(ctx) != nil {
 			_ = server.Close()
 		}
+	}}
+}
+
+// socketDoor also waits for the connections, which net/http forgets once they are upgraded.
+func (s *server) socketDoor(name, address string, sockets *socket.Server) door {
+	mux := http.NewServeMux()
+	mux.HandleFunc("/", web.NotFound)
+	mux.Handle("GET /ws", sockets)
+	d := s.httpDoor(name, address, mux)
+	return door{name, address, d.serve, func(ctx context.Context) {
+		d.drain(ctx)
+		sockets.Drain(ctx)
 	}}
 }
 

@@ -13,8 +13,11 @@ import (
 
 	"github.com/remit/remit/internal/service"
 	"github.com/remit/remit/services/edge/internal/gate"
+	"github.com/remit/remit/services/edge/internal/mcpdoor"
+	"github.com/remit/remit/services/edge/internal/openapi"
 	"github.com/remit/remit/services/edge/internal/rest"
 	"github.com/remit/remit/services/edge/internal/rpc"
+	"github.com/remit/remit/services/edge/internal/socket"
 	"github.com/remit/remit/services/edge/internal/web"
 )
 
@@ -33,15 +36,28 @@ func Run(ctx context.Context, deps *service.Deps) error {
 	if err != nil {
 		return err
 	}
+	guard := web.NewGuard(deps.Config.Edge)
+	sockets := socket.New(s.gate, guard)
+	tools := mcpdoor.New(s.gate, guard, deps.Config)
+	defer tools.Close()
+
 	mux := http.NewServeMux()
 	mux.Handle("/", routes)
+	tools.Mount(mux) // here too, so that `remit mcp` needs only the gateway's one URL
+	mux.Handle("GET /openapi.json", openapi.Handler())
 	mux.HandleFunc("GET /healthz", s.healthz)
 	mux.HandleFunc("GET /readyz", s.readyz)
+
+	mcpMux := http.NewServeMux()
+	mcpMux.HandleFunc("/", web.NotFound)
+	tools.Mount(mcpMux)
 
 	listen := deps.Config.Listen
 	var loops []func(context.Context) error
 	for _, d := range []door{
 		s.httpDoor("http", listen.HTTP, web.Paced(web.Stall, mux)),
+		s.httpDoor("mcp", listen.MCP, web.Paced(web.Stall, mcpMux)),
+		s.socketDoor("ws", listen.WS, sockets),
 		grpcDoor("grpc", listen.GRPC, rpc.New(s.gate, s.ready)),
 	} {
 		listener, err := net.Listen("tcp", d.address)

@@ -92,6 +92,20 @@ func (m *Method) Service() string { return string(m.Desc.Parent().FullName()) }
 // Streams reports whether it replies with a stream.
 func (m *Method) Streams() bool { return m.Desc.IsStreamingServer() }
 
+// StreamsLines reports whether its stream is one document in lines, rather than events.
+func (m *Method) StreamsLines() bool { return m.Streams() && m.Desc.Output().FullName() == JSON }
+
+// Resumes reports whether its stream can go on after an item's Cursor.
+func (m *Method) Resumes() bool { return m.Desc.Input().Fields().ByName("cursor") != nil }
+
+// Cursor gives an item's place in its stream, if it has one.
+func Cursor(item proto.Message) string {
+	if placed, ok := item.(interface{ GetCursor() string }); ok {
+		return placed.GetCursor()
+	}
+	return ""
+}
+
 // NewRequest makes an empty request.
 func (m *Method) NewRequest() proto.Message { return newMessage(m.Desc.Input()) }
 
@@ -130,8 +144,10 @@ func (m *Method) ErrTooLarge() error {
 	if m.RequestBytes() == limit.SpecBytes {
 		return ErrSpecTooLarge
 	}
-	return fault.TooLarge("the request is larger than the limit of %d MiB for a payload", limit.PayloadBytes>>20)
+	return errPayloadTooLarge
 }
+
+var errPayloadTooLarge = fault.TooLarge("the request is larger than the limit of %d MiB for a payload", limit.PayloadBytes>>20)
 
 // ErrSpecTooLarge refuses a spec past its limit.
 var ErrSpecTooLarge = fault.TooLarge("the spec is larger than the limit of %d MiB", limit.SpecBytes>>20)

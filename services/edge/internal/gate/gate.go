@@ -7,6 +7,9 @@
 //  5. is forwarded, for as long as its handler takes.
 //
 // Whatever ends as "not found" is held back until the same moment.
+//
+// A door needs only Call, or CallJSON if it names methods in text. One that must
+// know its caller before any method is named begins with Greet.
 package gate
 
 import (
@@ -17,7 +20,6 @@ import (
 	"runtime/debug"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
@@ -32,10 +34,10 @@ import (
 )
 
 const (
-	// bearerBytes leaves room for an OIDC token with many groups.
-	bearerBytes = 32 << 10
 	// lastingFactor is how many streams and waits may be open for each ordinary place.
 	lastingFactor = 32
+	// connectionFactor is the same for WebSocket connections and MCP sessions.
+	connectionFactor = 8
 	// leastPlaces keeps a small in_flight from starving revocations and streams.
 	leastPlaces = 256
 )
@@ -50,16 +52,17 @@ type Gate struct {
 	stopping context.Context
 	rates    *rates
 	// Each kind of work has places of its own, so that none can crowd out another.
-	ordinary, urgent, lasting *places
+	ordinary, urgent, greetings, lasting, connections *places
 }
 
 // New makes a gate. Once stopping ends, so do its streams and waits.
 func New(stopping context.Context, conn *mesh.Conn, limits config.Limits, log *slog.Logger) *Gate {
+	n := max(limits.InFlight, leastPlaces)
 	return &Gate{
 		mesh: conn, log: log, stopping: stopping, rates: newRates(limits),
 		ordinary: newPlaces(limits.InFlight),
-		urgent:   newPlaces(max(limits.InFlight, leastPlaces)),
-		lasting:  newPlaces(max(limits.InFlight, leastPlaces) * lastingFactor),
+		urgent:   newPlaces(n), greetings: newPlaces(n),
+		lasting: newPlaces(n * lastingFactor), connections: newPlaces(n * connectionFactor),
 	}
 }
 
@@ -68,6 +71,8 @@ type Origin struct {
 	Transport   string
 	Bearer      string
 	Traceparent string
+
+	greeting *greeting // set by Greet
 }
 
 // Bearer takes the token from an Authorization header. Any other scheme gives "".
@@ -80,11 +85,20 @@ func Bearer(authorization string) string {
 }
 
 // Enter runs serve if the request is admitted. Its error is fit to show to the caller.
-func (g *Gate) Enter(ctx context.Context, from Origin, m *api.Method, serve func(*Pass) error) (err error) {
+func (g *Gate) Enter(ctx context.Context, from Origin, m *api.Method, serve func(*Pass) error) error {
+	return g.enter(ctx, from, m.Name, &Pass{gate: g, method: m, lane: g.laneOf(m)}, func(pass *Pass) error {
+		if pass.resolution.Subject == "" {
+			return fault.ErrNotFound
+		}
+		return serve(pass)
+	})
+}
+
+func (g *Gate) enter(ctx context.Context, from Origin, name string, pass *Pass, serve func(*Pass) error) (err error) {
 	start := time.Now()
-	ctx, span := telemetry.Start(telemetry.Continue(ctx, from.Traceparent), mesh.Edge+"/"+m.Name,
+	ctx, span := telemetry.Start(telemetry.Continue(ctx, from.Traceparent), mesh.Edge+"/"+name,
 		trace.WithSpanKind(trace.SpanKindServer), trace.WithAttributes(attribute.String("remit.transport", from.Transport)))
-	pass := &Pass{ctx: ctx, gate: g, method: m}
+	pass.ctx = ctx
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
@@ -93,66 +107,10 @@ func (g *Gate) Enter(ctx context.Context, from Origin, m *api.Method, serve func
 		err = g.present(ctx, start, err)
 		telemetry.End(span, err)
 	}()
-	if err := g.admit(pass, from.Bearer); err != nil {
+	if err := g.admit(pass, from); err != nil {
 		return err
 	}
 	return serve(pass)
-}
-
-func (g *Gate) admit(pass *Pass, bearer string) error {
-	if bearer == "" || len(bearer) > bearerBytes || !utf8.ValidString(bearer) {
-		return fault.ErrUnauthenticated
-	}
-	key, urgent := keyOf(bearer), isUrgent(pass.method)
-	known := g.rates.find(key)
-	if known != nil {
-		if err := known.charge(time.Now(), urgent); err != nil {
-			return err
-		}
-	}
-	if err := g.seat(pass, known, urgent); err != nil {
-		return err
-	}
-	resolution, err := mesh.Call[meshv1.Resolution](pass.ctx, g.mesh, &meshv1.APIToken{Bearer: bearer, Method: pass.method.Name})
-	if err != nil {
-		if errors.Is(err, fault.ErrUnauthenticated) {
-			g.rates.forget(key) // or a dead token could go on spending its entity's allowance
-		}
-		return err
-	}
-	if known == nil {
-		known = g.rates.learn(key, resolution.EntityId)
-		if err := known.charge(time.Now(), urgent); err != nil {
-			return err
-		}
-		if err := g.seat(pass, known, urgent); err != nil {
-			return err
-		}
-	}
-	if resolution.Subject == "" {
-		return fault.ErrNotFound
-	}
-	pass.resolution = resolution
-	return nil
-}
-
-// seat gives a request its place. Tokens not yet seen to resolve count as one holder.
-func (g *Gate) seat(pass *Pass, token *allowance, urgent bool) error {
-	among, holder := g.ordinary, ""
-	switch {
-	case urgent && token != nil:
-		among, holder = g.urgent, token.key // not the entity, whose other tokens may be the flood
-	case urgent:
-		among = g.urgent
-	case token != nil:
-		holder = token.entityID
-	}
-	return pass.place.move(among, holder)
-}
-
-// isUrgent picks the methods that stop a flood, and so must get through one.
-func isUrgent(m *api.Method) bool {
-	return m.Name == "Revoke" || m.Name == "DeleteEntity" || m.Name == "CancelRun"
 }
 
 // present turns an outcome into what the caller may see, and when.

@@ -21,6 +21,7 @@ type Pass struct {
 	gate       *Gate
 	method     *api.Method
 	resolution *meshv1.Resolution
+	lane       *places // where it waits for its answer
 	place      place
 }
 

@@ -70,21 +70,13 @@ func newLimiter(perSecond float64) *rate.Limiter {
 	return rate.NewLimiter(rate.Limit(perSecond), int(min(max(2*perSecond, 1), math.MaxInt32)))
 }
 
-// charge spends one request. The token pays first, so that its flood stops
-// before it reaches its entity's allowance. An urgent request is not charged to
-// the entity, which can thus revoke the tokens that have spent it all.
-func (a *allowance) charge(now time.Time, urgent bool) error {
-	if !a.token.AllowN(now, 1) {
-		return refusal(a.token, now, "this token")
+// spend takes one request from a limiter, or says when there will be one.
+func spend(limiter *rate.Limiter, whose string) error {
+	now := time.Now()
+	if limiter.AllowN(now, 1) {
+		return nil
 	}
-	if !urgent && !a.entity.AllowN(now, 1) {
-		return refusal(a.entity, now, "all of one entity's tokens")
-	}
-	return nil
-}
-
-func refusal(spent *rate.Limiter, now time.Time, whose string) error {
-	perSecond := float64(spent.Limit())
-	after := time.Duration((1 - spent.TokensAt(now)) / perSecond * float64(time.Second))
+	perSecond := float64(limiter.Limit())
+	after := time.Duration((1 - limiter.TokensAt(now)) / perSecond * float64(time.Second))
 	return fault.RateLimited(max(after, time.Millisecond), fmt.Sprintf("past the limit of %g requests a second for %s", perSecond, whose))
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/remit/remit/internal/hint"
 	"github.com/remit/remit/internal/limit"
 	"github.com/remit/remit/services/edge/internal/api"
+	"github.com/remit/remit/services/edge/internal/web"
 )
 
 // marshaler is package codec, as grpc-gateway sees it. The methods left to
@@ -48,24 +49,16 @@ func (x *exchange) Decode(into any) error {
 
 func readBody(m *api.Method, r *http.Request, into proto.Message) error {
 	kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
-	most, tooLarge, isYAML := m.RequestBytes(), m.ErrTooLarge, strings.HasSuffix(kind, "yaml")
-	if isYAML {
-		most, tooLarge = limit.SpecBytes, func() error { return api.ErrSpecTooLarge }
+	// Anything but YAML is read as JSON, since `curl -d` calls everything a form.
+	most, tooLarge, read := m.RequestBytes(), m.ErrTooLarge(), codec.Unmarshal
+	if strings.HasSuffix(kind, "yaml") {
+		most, tooLarge, read = limit.SpecBytes, api.ErrSpecTooLarge, readYAML
 	}
-	if r.ContentLength > int64(most) {
-		return tooLarge()
+	body, err := web.ReadBody(r, most, tooLarge)
+	if err != nil {
+		return err
 	}
-	body, err := io.ReadAll(io.LimitReader(r.Body, int64(most)+1))
-	switch {
-	case err != nil:
-		return fault.Invalid("", "the body was cut short, or sent too slowly")
-	case len(body) > most:
-		return tooLarge()
-	case isYAML:
-		return readYAML(body, into)
-	default: // whatever the content type, since `curl -d` calls everything a form
-		return codec.Unmarshal(body, into)
-	}
+	return read(body, into)
 }
 
 func readYAML(body []byte, into proto.Message) error {

@@ -53,6 +53,7 @@ func New(g *gate.Gate) (http.Handler, error) {
 	ctx := context.Background() // the generated code ignores it
 	return mux, errors.Join(
 		remitv1.RegisterAgentServiceHandlerClient(ctx, mux, remitv1.NewAgentServiceClient(conn{})),
+		remitv1.RegisterAuditServiceHandlerClient(ctx, mux, remitv1.NewAuditServiceClient(conn{})),
 		remitv1.RegisterAuthorityServiceHandlerClient(ctx, mux, remitv1.NewAuthorityServiceClient(conn{})),
 		remitv1.RegisterChannelServiceHandlerClient(ctx, mux, remitv1.NewChannelServiceClient(conn{})),
 		remitv1.RegisterFlowServiceHandlerClient(ctx, mux, remitv1.NewFlowServiceClient(conn{})),

@@ -21,12 +21,12 @@ const keepAlive = 15 * time.Second
 
 // stream serves a streaming route: as lines of JSON if its items are users' JSON, or else as SSE.
 func (s *server) stream(w http.ResponseWriter, r *http.Request, m *api.Method, path map[string]string) {
-	out := &streamWriter{w: w, lines: m.Desc.Output().FullName() == api.JSON}
+	out := &streamWriter{w: w, lines: m.StreamsLines()}
 	_, err := s.gate.Call(r.Context(), web.Origin(transport, r.Header), m, func(request proto.Message) error {
 		if err := readQuery(m, r.URL.RawQuery, request); err != nil {
 			return err
 		}
-		if last := r.Header.Get("Last-Event-ID"); last != "" && m.Desc.Input().Fields().ByName("cursor") != nil {
+		if last := r.Header.Get("Last-Event-ID"); last != "" && m.Resumes() {
 			path["cursor"] = last // a reconnecting client repeats its first URL, so this beats ?cursor=
 		}
 		for name, value := range path {
@@ -94,9 +94,7 @@ func eventOf(item proto.Message) (name, id string, data proto.Message) {
 	if typed, ok := item.(interface{ GetType() string }); ok {
 		name = typed.GetType()
 	}
-	if placed, ok := item.(interface{ GetCursor() string }); ok {
-		id = placed.GetCursor()
-	}
+	id = api.Cursor(item)
 	m := item.ProtoReflect()
 	if oneof := m.Descriptor().Oneofs().ByName("event"); oneof != nil {
 		if f := m.WhichOneof(oneof); f != nil {

@@ -1,0 +1,94 @@
+package mcpdoor
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/remit/remit/internal/codec"
+	"github.com/remit/remit/services/edge/internal/api"
+	"github.com/remit/remit/services/edge/internal/gate"
+	"github.com/remit/remit/services/edge/internal/shape"
+)
+
+const prefix = "remit_"
+
+// shortNames are the operations not named after their method in snake_case.
+var shortNames = map[string]string{
+	"RunFlow": "run", "GetRun": "status", "CancelRun": "cancel", "GetTask": "task", "GetArtifact": "artifact",
+	"StreamEvents": "events", "ListApprovals": "approvals", "StreamFeed": "feed", "PlaceBid": "bid",
+	"GetAssignment": "assignment", "ReportProgress": "progress", "SubmitResult": "result", "FailTask": "fail",
+	"StreamChannel": "read_channel", "WhoAmI": "whoami",
+}
+
+// operation is one of the gateway's own tools.
+type operation struct {
+	name string
+	// method is what a token must be able to use, to see it.
+	method     *api.Method
+	definition json.RawMessage
+	run        func(context.Context, *gate.Visitor, *mcp.CallToolRequest) ([]byte, error)
+}
+
+// listOperations gives one for each REST route, but for calling a tool, which MCP does
+// itself, and documents in lines, which are too long for a result.
+func (d *Door) listOperations() (all []*operation) {
+	for _, m := range api.Methods() {
+		if m.Path != "" && m.Name != "CallTool" && !m.StreamsLines() {
+			all = append(all, d.operationFor(m))
+		}
+	}
+	return append(all, d.withToken())
+}
+
+func (d *Door) operationNamed(name string) *operation {
+	if i := slices.IndexFunc(d.operations(), func(op *operation) bool { return op.name == name }); i >= 0 {
+		return d.operations()[i]
+	}
+	return nil
+}
+
+var wordStart = regexp.MustCompile(`\B[A-Z]`)
+
+func (d *Door) operationFor(m *api.Method) *operation {
+	op := &operation{name: prefix + cmp.Or(shortNames[m.Name], strings.ToLower(wordStart.ReplaceAllString(m.Name, "_$0"))), method: m}
+	schemas := shape.NewSet("#/$defs/")
+	schema, description := schemas.Fields(m.Desc.Input(), nil), api.Comment(m.Desc)
+	if len(schemas.Named) > 0 {
+		schema["$defs"] = schemas.Named
+	}
+	for name := range schema["properties"].(shape.Object) {
+		if strings.Contains(m.Path, "{"+name+"}") {
+			schema["required"] = []string{name}
+		}
+	}
+	op.run = func(ctx context.Context, visitor *gate.Visitor, request *mcp.CallToolRequest) ([]byte, error) {
+		reply, err := d.gate.CallJSON(ctx, visitor.Origin, m.Name, request.Params.Arguments, nil)
+		if err != nil {
+			return nil, err
+		}
+		text, err := codec.Marshal(reply)
+		return dataResult(text), err
+	}
+	if m.Streams() {
+		description += pollDescription
+		schema["properties"].(shape.Object)[waitArgument] = waitSchema
+		op.run = func(ctx context.Context, visitor *gate.Visitor, request *mcp.CallToolRequest) ([]byte, error) {
+			return d.poll(ctx, visitor, m, request.Params.Arguments)
+		}
+	}
+	// The feed is a GET, but a standing bid wins tasks.
+	op.define(description, schema, m.Verb == "GET" && m.Name != "StreamFeed")
+	return op
+}
+
+func (op *operation) define(description string, schema shape.Object, readOnly bool) {
+	op.definition, _ = json.Marshal(shape.Object{ // only maps, lists and scalars
+		"name": op.name, "description": description, "inputSchema": schema, "annotations": shape.Object{"readOnlyHint": readOnly},
+	})
+}

@@ -1,0 +1,98 @@
+package mcpdoor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/remit/remit/internal/codec"
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/services/edge/internal/api"
+	"github.com/remit/remit/services/edge/internal/gate"
+	"github.com/remit/remit/services/edge/internal/shape"
+)
+
+const (
+	waitArgument = "wait_secs"
+	defaultWait  = 10.0
+	// mostWait is within the minute after which clients tend to give up on a call.
+	mostWait = 50.0
+	// lull is the pause after an item that ends a batch.
+	lull       = 200 * time.Millisecond
+	batchBytes = 1 << 20
+
+	pollDescription = " Here it returns {events, done} once some have arrived, or the wait is over; call it again for more."
+)
+
+var (
+	waitSchema = shape.Object{"type": "number", "minimum": 0, "maximum": mostWait, "default": defaultWait, "description": "How long to wait for a first event."}
+	errEnough  = fmt.Errorf("the batch is complete: %w", context.Canceled)
+)
+
+// poll reads a batch from a stream, since a tool must return.
+func (d *Door) poll(ctx context.Context, visitor *gate.Visitor, m *api.Method, arguments []byte) ([]byte, error) {
+	wait, arguments, err := cutWait(arguments)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	b := &batch{wait: max(wait, lull), enough: func() { stop(errEnough) }}
+	_, err = d.gate.CallJSON(ctx, visitor.Origin, m.Name, arguments, b)
+	if b.timer != nil {
+		b.timer.Stop()
+	}
+	if err != nil && (fault.Reason(err) != fault.ReasonCancelled || !errors.Is(context.Cause(ctx), errEnough)) {
+		return nil, err
+	}
+	return dataResult(fmt.Appendf(nil, `{"events":[%s],"done":%t}`, b.items, err == nil)), nil
+}
+
+// cutWait takes the one argument that is not the method's own.
+func cutWait(arguments []byte) (wait time.Duration, rest []byte, err error) {
+	secs, rest := defaultWait, arguments
+	var members map[string]jsontext.Value
+	if json.Unmarshal(arguments, &members) == nil && members[waitArgument] != nil { // the codec names any other fault
+		if json.Unmarshal(members[waitArgument], &secs) != nil || secs < 0 || secs > mostWait {
+			return 0, nil, fault.Invalid(waitArgument, "must be a number from 0 to %g", mostWait)
+		}
+		delete(members, waitArgument)
+		rest, err = json.Marshal(members)
+	}
+	return time.Duration(secs * float64(time.Second)), rest, err
+}
+
+// batch is a gate.Sink that collects items until a lull, the end of the wait or its size limit.
+type batch struct {
+	wait   time.Duration
+	enough func()
+	until  time.Time
+	timer  *time.Timer
+	items  []byte
+}
+
+func (b *batch) Accept() error {
+	b.until, b.timer = time.Now().Add(b.wait), time.AfterFunc(b.wait, b.enough)
+	return nil
+}
+
+func (b *batch) Send(item proto.Message, _ bool) error {
+	text, err := codec.Marshal(item)
+	if err != nil {
+		return err
+	}
+	if b.items != nil {
+		b.items = append(b.items, ',')
+	}
+	if b.items = append(b.items, text...); len(b.items) >= batchBytes {
+		b.enough()
+		return errEnough
+	}
+	b.timer.Reset(min(lull, time.Until(b.until)))
+	return nil
+}

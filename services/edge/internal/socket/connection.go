@@ -1,0 +1,143 @@
+package socket
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/services/edge/internal/api"
+	"github.com/remit/remit/services/edge/internal/gate"
+)
+
+const missedPongs = 3
+
+// connection is a reader, a writer, a watcher, and a goroutine for each open call.
+type connection struct {
+	*Server
+	ws    *websocket.Conn
+	from  gate.Origin
+	leave func()
+
+	ctx context.Context
+	// out has no buffer, so a slow peer backs up into the streams, which are then dropped.
+	out chan []byte
+	// closing ends, with a cause, once no more calls may start.
+	closing context.Context
+	close   context.CancelCauseFunc
+
+	mu      sync.Mutex
+	calls   map[string]context.CancelFunc
+	running sync.WaitGroup
+	leaving sync.Mutex
+}
+
+func (c *connection) serve() {
+	var hangUp func()
+	c.ctx, hangUp = context.WithCancel(c.alive)
+	defer hangUp()
+	c.closing, c.close = context.WithCancelCause(c.ctx)
+	defer context.AfterFunc(c.gate.Stopping(), func() { c.close(gate.ErrStopping) })()
+	c.out, c.calls = make(chan []byte), map[string]context.CancelFunc{}
+	c.ws.SetReadLimit(api.MostBytes)
+
+	var loops sync.WaitGroup
+	for _, loop := range []func(){c.read, c.write, c.watch} {
+		loops.Go(func() { defer hangUp(); loop() })
+	}
+	<-c.closing.Done()
+	c.mu.Lock() // waits for a call that is being started
+	why := context.Cause(c.closing)
+	if errors.Is(why, fault.ErrUnauthenticated) {
+		for _, cancel := range c.calls { // those made with other tokens would not end by themselves
+			cancel()
+		}
+	}
+	c.mu.Unlock()
+	c.running.Wait()
+	c.send(failure(nil, why, ""))
+	c.send(nil)
+	loops.Wait()
+}
+
+func (c *connection) read() {
+	for {
+		_, data, err := c.ws.Read(c.ctx)
+		if err != nil {
+			return
+		}
+		f, err := readFrame(data)
+		if err == nil {
+			err = c.accept(f)
+		}
+		if err != nil {
+			c.send(failure(f.id, err, ""))
+		}
+	}
+}
+
+// send waits for the writer. Nil closes the connection.
+func (c *connection) send(frame []byte) {
+	select {
+	case c.out <- frame:
+	case <-c.ctx.Done():
+	}
+}
+
+func (c *connection) write() {
+	for {
+		select {
+		case frame := <-c.out:
+			if frame == nil {
+				c.goodbye(context.Cause(c.closing))
+				return
+			}
+			if c.ws.Write(c.ctx, websocket.MessageText, frame) != nil {
+				return
+			}
+		case <-c.ctx.Done():
+			return
+		}
+	}
+}
+
+// watch returns once the peer is gone. It also closes a connection whose token has died.
+func (c *connection) watch() {
+	ticker := time.NewTicker(c.PingEvery)
+	defer ticker.Stop()
+	for missed := 0; missed < missedPongs; {
+		select {
+		case <-ticker.C:
+		case <-c.ctx.Done():
+			return
+		}
+		if _, err := c.greet(c.ctx); errors.Is(err, fault.ErrUnauthenticated) {
+			c.close(err)
+		}
+		ctx, cancel := context.WithTimeout(c.ctx, c.PingEvery)
+		if missed++; c.ws.Ping(ctx) == nil {
+			missed = 0
+		}
+		cancel()
+	}
+}
+
+// refuse ends a connection that was never served.
+func (c *connection) refuse(err error) {
+	ctx, cancel := context.WithTimeout(c.alive, tokenWithin)
+	defer cancel()
+	if c.ws.Write(ctx, websocket.MessageText, failure(nil, err, "")) == nil {
+		c.goodbye(err)
+	}
+}
+
+func (c *connection) goodbye(why error) {
+	status := websocket.StatusPolicyViolation
+	if reason := fault.Reason(why); reason == fault.ReasonUnavailable || reason == fault.ReasonRateLimited {
+		status = websocket.StatusTryAgainLater
+	}
+	_ = c.ws.Close(status, fault.Reason(why)) // it is closed whether or not the peer answers
+}
