@@ -180,7 +180,7 @@ func (v *verifier) extends(held Checkpoint) error {
 		return nil
 	case held.Size > c.Size && c.Epoch <= held.Epoch:
 		return fmt.Errorf("the record has %d commits and the held checkpoint %d: the newest were cut off, or the export is the older of the two", c.Size, held.Size)
-	case v.Whole() && v.witness.passed, v.header.Since.Size == held.Size && v.header.Since.Root == held.Root:
+	case v.Whole() && v.witness.Passed(), v.header.Since.Size == held.Size && v.header.Since.Root == held.Root:
 		return nil
 	case !v.Whole() && held.Size < c.Size && v.header.Since.Size != held.Size:
 		return errors.New("it has no proof back to the held checkpoint: give that to `remit audit export --checkpoint` too")

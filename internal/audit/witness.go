@@ -35,6 +35,13 @@ func (w *Witness) Checkpoint() Checkpoint {
 	return w.tree.Checkpoint()
 }
 
+// Passed reports whether what it has seen begins with the checkpoint's commits.
+func (w *Witness) Passed() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.passed
+}
+
 // Lacks says how what it has seen falls short of the checkpoint, or gives "".
 // A later epoch lacks nothing: an operator began it by accepting the loss.
 func (w *Witness) Lacks() string {

@@ -24,7 +24,7 @@ import (
 // data folder of `remit dev` that is the embedded server, running or not.
 func Attach(ctx context.Context, cfg *config.Config, log *slog.Logger) (dial func(name string) (*nats.Conn, error), release func(), err error) {
 	target := cfg.NATS
-	if _, err := os.Stat(filepath.Join(cfg.Data, storeFolder)); err == nil {
+	if isDev(cfg.Data) {
 		store, err := openEmbedded(cfg.Data, "")
 		if err == nil {
 			return store.dial, store.close, nil
@@ -36,6 +36,13 @@ func Attach(ctx context.Context, cfg *config.Config, log *slog.Logger) (dial fun
 		target = config.NATS{URL: string(url)}
 	}
 	return func(name string) (*nats.Conn, error) { return connect(ctx, target, name, log) }, func() {}, nil
+}
+
+// isDev knows a folder of `remit dev` even if it has lost its store.
+func isDev(dir string) bool {
+	_, noStore := os.Stat(filepath.Join(dir, storeFolder))
+	_, noLock := os.Stat(filepath.Join(dir, lockFile))
+	return noStore == nil || noLock == nil
 }
 
 // RecoverToken signs the operator's token anew, with the newest key, and saves it in the data folder.

@@ -45,18 +45,22 @@ type Ledger struct {
 	queues map[string][]*write
 }
 
+// Config describes the stream.
+func Config(replicas int) jetstream.StreamConfig {
+	// Message TTLs, schedules and delete markers would each undo DenyPurge or DenyDelete.
+	return jetstream.StreamConfig{
+		Name: Stream, Subjects: []string{"ledger.>"}, Storage: jetstream.FileStorage, Replicas: replicas,
+		Discard: jetstream.DiscardNew, DenyDelete: true, DenyPurge: true, AllowDirect: true,
+	}
+}
+
 // Create makes the stream.
 func Create(ctx context.Context, nc *nats.Conn, replicas int) error {
 	js, err := jetstream.New(nc)
 	if err != nil {
 		return err
 	}
-	// Message TTLs, schedules and delete markers would each undo DenyPurge or DenyDelete.
-	_, err = js.CreateStream(ctx, jetstream.StreamConfig{
-		Name: Stream, Subjects: []string{"ledger.>"}, Storage: jetstream.FileStorage, Replicas: replicas,
-		Discard: jetstream.DiscardNew, DenyDelete: true, DenyPurge: true, AllowDirect: true,
-	})
-	if err != nil {
+	if _, err = js.CreateStream(ctx, Config(replicas)); err != nil {
 		return fmt.Errorf("create the ledger: %w", err)
 	}
 	return nil

@@ -98,7 +98,7 @@ func Handle[T any, Req Message[T], Reply proto.Message](s *Server, deadline time
 func (s *Server) Serve(ctx context.Context, ready func()) error {
 	stopped := make(chan struct{})
 	service, err := micro.AddService(s.conn.nats, micro.Config{
-		Name: "remit-" + s.name, Version: "1.0.0", QueueGroup: s.name,
+		Name: MicroName(s.name), Version: "1.0.0", QueueGroup: s.name,
 		DoneHandler: func(micro.Service) { close(stopped) },
 	})
 	if err != nil {

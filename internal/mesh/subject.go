@@ -21,6 +21,9 @@ const (
 	Edge         = "edge"
 )
 
+// MicroName is what NATS micro knows a service as.
+func MicroName(service string) string { return "remit-" + service }
+
 // Subject is an inner address: remit.<api or mesh>.<service>.<method>.
 type Subject string
 

@@ -1,0 +1,125 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/internal/telemetry"
+)
+
+const (
+	quietFor = 2 * time.Second
+	ackFor   = time.Minute
+	// A restore waits for its acknowledgements after this many messages, or bytes.
+	windowMessages = 512
+	windowBytes    = 8 << 20
+)
+
+// stored gives what NATS holds. The ledger comes first: a payload is saved
+// before the commit that names it, so none that the copy needs is missed.
+func stored(ctx context.Context, js jetstream.JetStream) source {
+	return func(each func(message) error) error {
+		if err := readStream(ctx, js, ledger.Stream, each); err != nil {
+			return err
+		}
+		return readStream(ctx, js, payload.Stream, each)
+	}
+}
+
+// readStream gives the messages that a stream holds now. A missing stream holds none.
+func readStream(ctx context.Context, js jetstream.JetStream, name string, each func(message) error) error {
+	stream, err := js.Stream(ctx, name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil
+	}
+	if err != nil || stream.CachedInfo().State.Msgs == 0 {
+		return err
+	}
+	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{InactiveThreshold: 30 * time.Second})
+	if err != nil {
+		return err
+	}
+	messages, err := consumer.Messages(jetstream.PullMaxBytes(16 << 20))
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	for next, last := uint64(1), stream.CachedInfo().State.LastSeq; next <= last && ctx.Err() == nil; {
+		msg, err := messages.Next(jetstream.NextMaxWait(quietFor))
+		if errors.Is(err, nats.ErrTimeout) { // the last ones may have been erased meanwhile
+			if _, err = stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(">")); errors.Is(err, jetstream.ErrMsgNotFound) && name == payload.Stream {
+				return nil
+			} else if err == nil {
+				continue
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("read %s: %w", name, err)
+		}
+		meta, err := msg.Metadata()
+		if err == nil {
+			err = each(message{meta.Sequence.Stream, msg.Subject(), msg.Headers().Get(telemetry.Header), msg.Data()})
+		}
+		if err != nil {
+			return err
+		}
+		if meta.NumPending == 0 && name == payload.Stream {
+			break
+		}
+		next = meta.Sequence.Stream + 1
+	}
+	return ctx.Err()
+}
+
+// load publishes into empty streams.
+func load(ctx context.Context, js jetstream.JetStream, from source) error {
+	type pending struct {
+		message
+		ack jetstream.PubAckFuture
+	}
+	var window []pending
+	size := 0
+	settle := func() error {
+		ctx, cancel := context.WithTimeout(ctx, ackFor)
+		defer cancel()
+		for _, p := range window {
+			select {
+			case ack := <-p.ack.Ok():
+				if p.inLedger() && ack.Sequence != p.Sequence {
+					return fmt.Errorf("ledger message %d was stored as %d: something else is writing to the ledger", p.Sequence, ack.Sequence)
+				}
+			case err := <-p.ack.Err():
+				return fmt.Errorf("store a message: %w", err)
+			case <-ctx.Done():
+				return fmt.Errorf("store a message: %w", ctx.Err())
+			}
+		}
+		window, size = nil, 0
+		return nil
+	}
+	err := from(func(m message) error {
+		msg := nats.NewMsg(m.Subject)
+		if msg.Data = m.Data; m.Traceparent != "" {
+			msg.Header.Set(telemetry.Header, m.Traceparent)
+		}
+		ack, err := js.PublishMsgAsync(msg)
+		if err != nil {
+			return fmt.Errorf("store a message: %w", err)
+		}
+		if window, size = append(window, pending{m, ack}), size+len(m.Data); len(window) < windowMessages && size < windowBytes {
+			return nil
+		}
+		return settle()
+	})
+	if err != nil {
+		return err
+	}
+	return settle()
+}
