@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,10 +23,16 @@ func exactly(names ...string) cobra.PositionalArgs {
 	}
 }
 
+// atLeast asks for one or more of the named argument.
+func atLeast(name string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error { return exactly(name)(cmd, args[:min(len(args), 1)]) }
+}
+
+var plainWord = regexp.MustCompile(`^[\w./][\w./:@=+,~-]*$`)
+
 // shellWord quotes text for a command that a person may paste.
 func shellWord(text string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:@=+,"
-	if text != "" && strings.Trim(text, plain) == "" {
+	if plainWord.MatchString(text) {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"

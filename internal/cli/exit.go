@@ -49,6 +49,9 @@ func orElse(err error, code codes.Code, next string) error {
 	return f
 }
 
+// missing says what to do if err is the answer for anything missing or forbidden.
+func missing(err error, next string) error { return orElse(err, codes.NotFound, next) }
+
 // classifyErrors makes every error from a command's own work a failure. Any other is cobra's, about usage.
 func classifyErrors(cmd *cobra.Command) {
 	if run := cmd.RunE; run != nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -72,7 +73,61 @@ func indented(value *remitv1.Json) string {
 
 func when(t *timestamppb.Timestamp) string {
 	if t == nil {
-		return "-"
+		return ""
 	}
 	return t.AsTime().Local().Format(time.DateTime)
+}
+
+// list prints v under --json, and otherwise rows under their heading, or a sentence if there are none.
+func (a *app) list(v any, rows [][]string, none string) error {
+	switch {
+	case a.json:
+		return writeJSON(a.out, v)
+	case len(rows) == 1:
+		a.say("%s", none)
+		return nil
+	}
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = cmp.Or(cell, "-")
+		}
+	}
+	return table(a.out, rows...)
+}
+
+// facts prints labels and values in turn, leaving out the values that are empty.
+func facts(w io.Writer, pairs ...string) error {
+	return table(w, slices.DeleteFunc(slices.Collect(slices.Chunk(pairs, 2)), func(pair []string) bool { return pair[1] == "" })...)
+}
+
+// quote prints someone else's JSON for a person to read, behind a bar so that none of it can pass for our words.
+func quote(w io.Writer, value *remitv1.Json) error {
+	lines, err := terminal.Readable(cmp.Or(value.GetText(), "null"))
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(w, "\n│ %s\n\n", strings.Join(lines, "\n│ "))
+	return err
+}
+
+// preview gives where to show what is about to be done: under --json, only the result goes to standard output.
+func (a *app) preview() io.Writer {
+	if a.json {
+		return a.errOut
+	}
+	return a.out
+}
+
+func yesNo(yes bool) string {
+	if yes {
+		return "yes"
+	}
+	return "no"
+}
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -29,6 +29,7 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
+	cobra.EnableCommandSorting = false
 	a := &app{out: terminal.Safe(os.Stdout), errOut: terminal.Safe(os.Stderr)}
 	cmd, err := a.root().ExecuteContextC(ctx)
 	if err != nil {
@@ -50,6 +51,33 @@ Commands that call a gateway read REMIT_URL and REMIT_TOKEN, or a saved context.
 	root.SetOut(a.out)
 	root.SetErr(a.errOut)
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON, one value to a line")
+	section(root, "Run flows:",
+		a.runCommand(),
+		a.watchCommand(),
+		a.runsCommand(),
+		a.artifactCommand(),
+		a.cancelCommand(),
+		a.flowCommand(),
+	)
+	section(root, "Give verdicts:",
+		a.approvalsCommand(),
+		a.approveCommand(),
+		a.rejectCommand(),
+	)
+	section(root, "Work as an agent:",
+		a.agentCommand(),
+		a.agentsCommand(),
+		a.toolCommand(),
+		a.channelCommand(),
+	)
+	section(root, "Manage authority:",
+		a.whoamiCommand(),
+		a.entityCommand(),
+		a.tokenCommand(),
+		a.grantsCommand(),
+		a.revokeCommand(),
+		a.contextCommand(),
+	)
 	section(root, "Run a gateway:",
 		a.devCommand(),
 		a.initCommand(),

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+const needsAdmin = "see `remit entity list`; this takes the action admin, over a scope that covers the entity's"
+
+func (a *app) entityCommand() *cobra.Command {
+	return group("entity", "Register people, agents and services",
+		a.entityCreateCommand(), a.entityListCommand(), a.entityRotateCommand(), a.entityDeleteCommand())
+}
+
+// credential puts the token alone on standard output, for $(…) and pipes.
+func (a *app) credential(made *remitv1.Credential, what string) error {
+	if made.ExpiresAt != nil {
+		what += ", until " + when(made.ExpiresAt)
+	}
+	a.say("%s (grant %s). The token is shown only once.", what, made.GrantId)
+	return a.show(made, "%s", made.Token)
+}
+
+func (a *app) entityCreateCommand() *cobra.Command {
+	cmd := namespaced(&cobra.Command{
+		Use: "create NAME", Aliases: []string{"add"},
+		Short: "Register an entity and print its token",
+		Long:  "The entity holds only what the flags give it, which must be within your own scope.",
+		Example: `  remit entity create sales-director --kind human --action verify
+  remit entity create health-scorer --kind agent --action bid --capability accounts.score
+  remit entity create reporter --kind service --action call --tool "query_* where args.region == 'EMEA'"`,
+		Args: exactly("NAME"),
+	})
+	kind := cmd.Flags().String("kind", "", "human, agent or service")
+	choices(cmd, "kind", "human", "agent", "service")
+	_ = cmd.MarkFlagRequired("kind")
+	scope, expire := scopeFlags(cmd), expireFlag(cmd, "the entity")
+	return calling(cmd, func(ctx context.Context, gateway remote, args []string) error {
+		granted, err := scope()
+		if err != nil {
+			return err
+		}
+		made, err := gateway.CreateEntity(ctx, &remitv1.CreateEntityRequest{
+			Name: args[0], Kind: strings.ToLower(*kind), Scope: granted, Namespace: gateway.Namespace, ExpireSecs: expire(),
+		})
+		if err != nil {
+			return missing(err, "registering takes the action admin; see `remit whoami`")
+		}
+		return a.credential(made, "Registered "+made.Name)
+	})
+}
+
+func (a *app) entityListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the entities", Example: "  remit entity list", Args: exactly()}
+	return calling(namespaced(cmd), func(ctx context.Context, gateway remote, _ []string) error {
+		reply, err := allPages(func(token string) (*remitv1.ListEntitiesResponse, error) {
+			return gateway.ListEntities(ctx, &remitv1.ListEntitiesRequest{Namespace: gateway.Namespace, PageSize: largestPage, PageToken: token})
+		})
+		if err != nil {
+			return missing(err, "listing entities takes the action admin; see `remit whoami`")
+		}
+		rows := [][]string{{"NAME", "KIND", "GRANT", "EXPIRES", "SCOPE"}}
+		for _, e := range reply.Entities {
+			rows = append(rows, []string{e.Name, e.Kind, e.GrantId, when(e.ExpiresAt), scopeLine(e.Scope)})
+		}
+		return a.list(reply, rows, "No entities. Register one with `remit entity create`.")
+	})
+}
+
+func (a *app) entityRotateCommand() *cobra.Command {
+	return calling(namespaced(&cobra.Command{
+		Use: "rotate NAME", Short: "Replace an entity's token, and keep its grant",
+		Example: "  remit entity rotate health-scorer", Args: exactly("NAME"), ValidArgsFunction: complete(offerEntities),
+	}), func(ctx context.Context, gateway remote, args []string) error {
+		made, err := gateway.RotateEntity(ctx, &remitv1.RotateEntityRequest{Name: args[0], Namespace: gateway.Namespace})
+		if err != nil {
+			return missing(err, needsAdmin)
+		}
+		return a.credential(made, "Replaced the token of "+made.Name)
+	})
+}
+
+func (a *app) entityDeleteCommand() *cobra.Command {
+	cmd := namespaced(&cobra.Command{
+		Use: "delete NAME", Aliases: []string{"rm"}, Short: "Revoke an entity, with all that it holds and delegated",
+		Example: "  remit entity delete health-scorer", Args: exactly("NAME"), ValidArgsFunction: complete(offerEntities),
+	})
+	confirm := a.confirmFlag(cmd)
+	return calling(cmd, func(ctx context.Context, gateway remote, args []string) error {
+		if err := confirm(ctx, "Revoke "+args[0]+", with its tokens, runs and envelopes?"); err != nil {
+			return err
+		}
+		revoked, err := gateway.DeleteEntity(ctx, &remitv1.DeleteEntityRequest{Name: args[0], Namespace: gateway.Namespace})
+		if err != nil {
+			return missing(err, needsAdmin)
+		}
+		return a.show(revoked, "Revoked %s.", args[0])
+	})
+}
+
+func (a *app) tokenCommand() *cobra.Command {
+	cmd := namespaced(&cobra.Command{
+		Use: "create", Aliases: []string{"derive"},
+		Short:   "Print a narrower token that hangs under yours",
+		Long:    "The token holds only what the flags give it, and ends when yours does.\nEnd it sooner with \"remit revoke\" and its grant's id.",
+		Example: "  remit token create --action run --flow 'sf-*' --expire 1h",
+		Args:    exactly(),
+	})
+	scope, expire := scopeFlags(cmd), expireFlag(cmd, "the token")
+	return group("token", "Derive narrower tokens", calling(cmd, func(ctx context.Context, gateway remote, _ []string) error {
+		granted, err := scope()
+		if err != nil {
+			return err
+		}
+		made, err := gateway.DeriveToken(ctx, &remitv1.DeriveTokenRequest{Scope: granted, Namespace: gateway.Namespace, ExpireSecs: expire()})
+		if err != nil {
+			return err
+		}
+		return a.credential(made, "Derived a token")
+	}))
+}

@@ -1,0 +1,52 @@
+package program
+
+import (
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"sync"
+	"time"
+)
+
+const (
+	// grace is how long a command has between being asked to stop and being killed.
+	grace = 2 * time.Second
+	// drain is how long its output may stay open after its group has gone.
+	drain = 5 * time.Second
+)
+
+// run starts cmd in a process group of its own, and returns once the group has
+// been killed and both readers have returned.
+func run(cmd *exec.Cmd, readStdout, readStderr func(io.Reader)) error {
+	// On Linux the command is killed when the thread that started it ends.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+
+	// With exec's own pipes, Wait would not return while a background process held them.
+	var readers sync.WaitGroup
+	defer readers.Wait()
+	for stream, read := range map[*io.Writer]func(io.Reader){&cmd.Stdout: readStdout, &cmd.Stderr: readStderr} {
+		r, w, err := os.Pipe()
+		if err != nil {
+			return err
+		}
+		*stream = w
+		defer func() { _, _ = w.Close(), r.SetReadDeadline(time.Now().Add(drain)) }()
+		readers.Go(func() {
+			defer r.Close()
+			read(r)
+		})
+	}
+	cmd.SysProcAttr, cmd.WaitDelay = ownGroup(), grace
+	cmd.Cancel = func() error { return stopGroup(cmd.Process) }
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	defer killGroup(cmd.Process)
+	if err := cmd.Wait(); !errors.Is(err, exec.ErrWaitDelay) { // which says only that its input was left unread
+		return err
+	}
+	return nil
+}
