@@ -82,6 +82,7 @@ Commands that call a gateway read REMIT_URL and REMIT_TOKEN, or a saved context.
 		a.devCommand(),
 		a.initCommand(),
 		a.serveCommand(),
+		a.keyCommand(),
 	)
 	classifyErrors(root)
 	return root

@@ -24,7 +24,8 @@ func (g *gateway) grow(top *credential, n int) {
 		is(g.t, err, nil)
 	}
 	equal(g.t, g.Grants.Resolve(tree[n], time.Now()).Under(top.GrantId), true)
-	g.live(top) // authority has caught up
+	// The barrier reads the ledger's last message, so end on one of an ordinary size.
+	g.live(g.derive(g.operator, `{}`))
 }
 
 // compare takes turns between two cases, so that a busy machine slows both, and reports their medians.

@@ -55,7 +55,7 @@ func (s *server) keepOperatorToken(operator *grant.Grant) {
 		return
 	}
 	if err := keyring.SaveOperatorToken(s.Config.Data, s.sign(operator.ID, operator.Generation())); err != nil {
-		s.Log.Warn("cannot save the operator's token; `remit token recover` prints it", "error", err)
+		s.Log.Warn("cannot save the operator's token; `remit key recover` prints it", "error", err)
 	}
 }
 
