@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -141,6 +142,25 @@ func (s *Store) Erase(ctx context.Context, folder string) error {
 		}
 		next = chunk.Sequence + 1
 	}
+}
+
+// Stored is a piece of a payload, as the store has it.
+type Stored struct {
+	Folder   string
+	Sequence uint64
+	Time     time.Time
+}
+
+// Next gives the first piece after a sequence among the folders named group.<id>, or nil if there is none.
+func (s *Store) Next(ctx context.Context, group string, after uint64) (*Stored, error) {
+	chunk, err := s.stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject("payload."+group+".*.*.*"))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, s.unavailable(ctx, err)
+	}
+	return &Stored{strings.Join(strings.Split(chunk.Subject, ".")[1:3], "."), chunk.Sequence, chunk.Time}, nil
 }
 
 func (s *Store) unavailable(ctx context.Context, err error) error {
