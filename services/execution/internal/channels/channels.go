@@ -26,7 +26,10 @@ import (
 	"github.com/remit/remit/pkg/remitv1"
 )
 
-const topicKind = "channel"
+const (
+	topicKind = "channel"
+	markEvery = 128
+)
 
 // Channels is one replica's view of the messages.
 type Channels struct {
@@ -35,6 +38,8 @@ type Channels struct {
 
 	mu    sync.Mutex
 	tails map[address]*tail
+	// marks holds the sequence of every markEvery-th commit of each channel, where a resumed stream can start.
+	marks map[address][]uint64
 }
 
 // address is a channel's subject in the ledger.
@@ -42,7 +47,7 @@ type address struct{ namespace, topic string }
 
 // New makes an empty view.
 func New(deps *service.Deps) *Channels {
-	return &Channels{deps: deps, expiry: newExpiry(), tails: map[address]*tail{}}
+	return &Channels{deps: deps, expiry: newExpiry(), tails: map[address]*tail{}, marks: map[address][]uint64{}}
 }
 
 // Apply is the view.
@@ -54,6 +59,9 @@ func (c *Channels) Apply(commit *ledger.Commit) {
 	c.expiry.apply(at, commit)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if commit.Number%markEvery == 0 {
+		c.marks[at] = append(c.marks[at], commit.Sequence)
+	}
 	if t := c.tails[at]; t != nil {
 		t.add(commit)
 	}
@@ -103,7 +111,7 @@ func (c *Channels) publish(ctx context.Context, caller *grant.Grant, request *re
 	return &remitv1.PublishResponse{MessageId: id, Digest: payload.Digest(blob.Ref.Digest)}, nil
 }
 
-// seal checks a message. Its id is also its folder, so each is erased by itself.
+// seal checks a message. Each has a folder of its own, so that it is erased by itself.
 func seal(id string, request *remitv1.PublishRequest, now time.Time) (payload.Blob, error) {
 	if request.Payload.GetText() == "" {
 		return payload.Blob{}, fault.Invalid("payload", "is required")
@@ -116,9 +124,8 @@ func seal(id string, request *remitv1.PublishRequest, now time.Time) (payload.Bl
 		return payload.Blob{}, err
 	}
 	life, err := limit.Seconds("expire_secs", request.ExpireSecs)
-	var expires *timestamppb.Timestamp
 	if request.ExpireSecs > 0 {
-		expires = timestamppb.New(now.Add(life))
+		return payload.Seal(expiringGroup+"."+id, data, timestamppb.New(now.Add(life))), err
 	}
-	return payload.Seal(id, data, expires), err
+	return payload.Seal(id, data, nil), err
 }

@@ -2,13 +2,9 @@ package channels
 
 import (
 	"container/heap"
-	"context"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/remit/remit/internal/backoff"
-	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/ledger"
 )
 
@@ -90,61 +86,9 @@ func (x *expiry) due(at address, now time.Time) (due []mortal) {
 	return due
 }
 
-func (x *expiry) erased(m mortal) bool {
+// awaits reports whether the ledger names a folder that is yet to be erased.
+func (x *expiry) awaits(folder string) bool {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return x.byFolder[m.folder] == nil
-}
-
-// Run deletes and erases messages as they expire, until ctx ends.
-func (c *Channels) Run(ctx context.Context) error {
-	var pause backoff.Backoff
-	for ctx.Err() == nil {
-		if at, wait := c.expiry.next(time.Now()); wait > 0 {
-			select {
-			case <-time.After(wait):
-			case <-c.expiry.sooner:
-			case <-ctx.Done():
-			}
-		} else if err := c.sweep(ctx, at); err == nil {
-			pause.Reset()
-		} else if ctx.Err() == nil {
-			c.deps.Log.WarnContext(ctx, "expired messages are not erased yet; trying again", "error", err)
-			_ = pause.Wait(ctx)
-		}
-	}
-	return nil
-}
-
-// sweep records a deletion, erases, and records that. Of replicas that race, only
-// the one whose commit is stored goes on. If it crashes, the deletion falls due again.
-func (c *Channels) sweep(ctx context.Context, at address) error {
-	var due []mortal
-	actor := c.deps.Actor("")
-	_, err := c.deps.Ledger.Write(ctx, at.namespace, at.topic, func() (entry ledger.Entry, _ error) {
-		due = c.expiry.due(at, time.Now())
-		for _, m := range due {
-			if !m.deleted {
-				deleted := &ledgerv1.Event_PayloadDeleted{PayloadDeleted: &ledgerv1.PayloadDeleted{Folder: m.folder}}
-				entry.Events = append(entry.Events, &ledgerv1.Event{Actor: actor, Cause: "expired", Body: deleted})
-			}
-		}
-		return entry, nil
-	})
-	if err != nil {
-		return err
-	}
-	for _, m := range due {
-		if err := c.deps.Payloads.Erase(ctx, m.folder); err != nil {
-			return err
-		}
-	}
-	_, err = c.deps.Ledger.Write(ctx, at.namespace, at.topic, func() (entry ledger.Entry, _ error) {
-		for _, m := range slices.DeleteFunc(slices.Clone(due), c.expiry.erased) {
-			erased := &ledgerv1.Event_PayloadErased{PayloadErased: &ledgerv1.PayloadErased{Folder: m.folder}}
-			entry.Events = append(entry.Events, &ledgerv1.Event{Actor: actor, Body: erased})
-		}
-		return entry, nil
-	})
-	return err
+	return x.byFolder[folder] != nil
 }

@@ -3,6 +3,7 @@ package channels
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/grant"
@@ -39,11 +40,23 @@ func (c *Channels) stream(ctx context.Context, caller *grant.Grant, request *rem
 	out.Open()
 
 	r := &reader{Channels: c, at: at, out: out, from: from}
+	r.number, r.sequence = c.markBefore(at, from)
 	err = r.follow(ctx, t)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return err
+}
+
+// markBefore gives the number and sequence of a commit shortly before a cursor, or zeros.
+func (c *Channels) markBefore(at address, from cursor) (number, sequence uint64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	n := min((max(from.commit, 1)-1)/markEvery, uint64(len(c.marks[at])))
+	if n == 0 {
+		return 0, 0
+	}
+	return n * markEvery, c.marks[at][n-1]
 }
 
 func (r *reader) follow(ctx context.Context, t *tail) error {
@@ -97,7 +110,7 @@ func (r *reader) send(ctx context.Context, commit *ledger.Commit) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if errors.Is(err, fault.ErrNotFound) { // it has expired
+		if errors.Is(err, fault.ErrNotFound) || payload.Expired(published.Payload, time.Now()) { // perhaps while it was loading
 			continue
 		}
 		if err == nil {

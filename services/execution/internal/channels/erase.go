@@ -1,0 +1,101 @@
+package channels
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/remit/remit/internal/backoff"
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/ledger"
+)
+
+const (
+	// expiringGroup holds the folders of messages that expire.
+	expiringGroup = "expiring"
+	// strayAfter is well past the time that a publish has to commit.
+	strayAfter = time.Minute
+)
+
+// Run deletes and erases messages as they expire, until ctx ends.
+func (c *Channels) Run(ctx context.Context) error {
+	var strays sync.WaitGroup
+	defer strays.Wait()
+	strays.Go(func() {
+		for after := uint64(0); backoff.Sleep(ctx, strayAfter) == nil; {
+			after = c.eraseStrays(ctx, after, time.Now().Add(-strayAfter))
+		}
+	})
+	var pause backoff.Backoff
+	for ctx.Err() == nil {
+		if at, wait := c.expiry.next(time.Now()); wait > 0 {
+			select {
+			case <-time.After(wait):
+			case <-c.expiry.sooner:
+			case <-ctx.Done():
+			}
+		} else if err := c.sweep(ctx, at); err == nil {
+			pause.Reset()
+		} else if ctx.Err() == nil {
+			c.deps.Log.WarnContext(ctx, "expired messages are not erased yet; trying again", "error", err)
+			_ = pause.Wait(ctx)
+		}
+	}
+	return nil
+}
+
+// sweep records a deletion, erases, and records that. Of replicas that race, only
+// the one whose commit is stored goes on. If it crashes, the deletion falls due again.
+func (c *Channels) sweep(ctx context.Context, at address) error {
+	var due []mortal
+	actor := c.deps.Actor("")
+	_, err := c.deps.Ledger.Write(ctx, at.namespace, at.topic, func() (entry ledger.Entry, _ error) {
+		due = c.expiry.due(at, time.Now())
+		for _, m := range due {
+			if !m.deleted {
+				deleted := &ledgerv1.Event_PayloadDeleted{PayloadDeleted: &ledgerv1.PayloadDeleted{Folder: m.folder}}
+				entry.Events = append(entry.Events, &ledgerv1.Event{Actor: actor, Cause: "expired", Body: deleted})
+			}
+		}
+		return entry, nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, m := range due {
+		if err := c.deps.Payloads.Erase(ctx, m.folder); err != nil {
+			return err
+		}
+	}
+	_, err = c.deps.Ledger.Write(ctx, at.namespace, at.topic, func() (entry ledger.Entry, _ error) {
+		for _, m := range due {
+			if c.expiry.awaits(m.folder) {
+				erased := &ledgerv1.Event_PayloadErased{PayloadErased: &ledgerv1.PayloadErased{Folder: m.folder}}
+				entry.Events = append(entry.Events, &ledgerv1.Event{Actor: actor, Body: erased})
+			}
+		}
+		return entry, nil
+	})
+	return err
+}
+
+// eraseStrays removes what a publish stored and never committed, which no deadline
+// covers. It gives how far it got in the store, and the next round goes on from there.
+func (c *Channels) eraseStrays(ctx context.Context, after uint64, storedBefore time.Time) uint64 {
+	for synced := false; ; synced = true {
+		piece, err := c.deps.Payloads.Next(ctx, expiringGroup, after)
+		if err != nil || piece == nil || !piece.Time.Before(storedBefore) {
+			return after
+		}
+		if !synced {
+			_, err = c.deps.Ledger.Sync(ctx)
+		}
+		if err == nil && !c.expiry.awaits(piece.Folder) {
+			err = c.deps.Payloads.Erase(ctx, piece.Folder)
+		}
+		if err != nil {
+			return after
+		}
+		after = piece.Sequence
+	}
+}
