@@ -72,6 +72,7 @@ func (b *Bridge) Start(ctx context.Context) error {
 }
 
 func (b *Bridge) settle(ctx context.Context) error {
+	b.loadPinned(ctx)
 	waiting, cancel := context.WithTimeout(ctx, startWithin)
 	defer cancel()
 	for _, s := range b.catalog.servers {
@@ -93,7 +94,6 @@ func (b *Bridge) settle(ctx context.Context) error {
 			return err
 		}
 	}
-	b.loadPinned(ctx)
 	return nil
 }
 

@@ -161,13 +161,18 @@ func (c *catalog) offers(namespace string, s *server) (all []*entry) {
 	return all
 }
 
-// clash reports a name that s and another server both have a claim to. A tool
-// that a known server added later has none, so no server can stop the gateway starting.
+// clash reports a name that a new server shares with another new one, or with a pinned
+// tool. A server that has been seen has no say, so it cannot stop the gateway starting.
 func (c *catalog) clash(s *server) error {
-	claims := func(e *entry) bool { return e != nil && (e.pin != nil || !c.hasSeen(e.server)) }
+	if c.hasSeen(s) {
+		return nil
+	}
 	for _, e := range c.offers(ledger.Root, s) {
 		for _, other := range c.servers {
-			if other != s && s.meets(other) && claims(e) && claims(c.offer(ledger.Root, other, e.name)) {
+			if other == s || !s.meets(other) {
+				continue
+			}
+			if rival := c.offer(ledger.Root, other, e.name); rival != nil && (rival.pin != nil || !c.hasSeen(other)) {
 				return fmt.Errorf("the tool servers %q and %q both offer a tool named %q: give one of them another prefix", s.Name, other.Name, e.name)
 			}
 		}

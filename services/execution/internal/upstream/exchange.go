@@ -80,7 +80,7 @@ func (x *exchange) run(request func(context.Context) error, progress func(Progre
 func (s *session) observe(message jsonrpc.Message, x *exchange) {
 	switch message := message.(type) {
 	case *jsonrpc.Response:
-		if x != nil {
+		if x != nil && x.ctx.Err() == nil { // an error that answers a cancellation does not show that the tool did nothing
 			x.reply.CompareAndSwap(nil, message)
 		}
 	case *jsonrpc.Request:

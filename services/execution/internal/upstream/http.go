@@ -9,6 +9,7 @@ import (
 	"mime"
 	"net/http"
 	"net/http/httptrace"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -50,24 +51,31 @@ func sameOrigin(next *http.Request, via []*http.Request) error {
 }
 
 func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
+	x := exchangeOf(request.Context())
+	sending := x != nil && request.Method == http.MethodPost // a GET resumes a reply
+	if sending {
+		x.sent.Store(true) // before the check, so that a call cancelled meanwhile is never taken for unsent
+	}
 	if err := request.Context().Err(); err != nil {
 		return nil, err
 	}
-	x := exchangeOf(request.Context())
 	ctx, release := l.lifetime(request.Context(), x)
-	if x != nil {
-		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { x.sent.Store(true) }})
-	}
-	request = request.Clone(ctx)
+	var connected atomic.Bool
+	request = request.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { connected.Store(false) }, // net/http starts again only if it wrote nothing
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	}))
 	for name, value := range l.headers {
 		request.Header.Set(name, value.Reveal())
 	}
 	response, err := l.next.RoundTrip(request)
 	if err != nil {
-		release()
+		if release(); sending {
+			x.sent.Store(connected.Load())
+		}
 		return nil, err
 	}
-	if x != nil && request.Method == http.MethodPost {
+	if sending {
 		l.noteRefusal(request, response, x)
 	}
 	if kind, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type")); kind == "text/event-stream" && response.StatusCode == http.StatusOK {

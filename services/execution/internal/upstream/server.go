@@ -90,7 +90,7 @@ func (s *Server) Run(ctx context.Context) {
 		if ctx.Err() == nil {
 			s.lost(session.explain(err))
 		}
-		closing.Go(session.close)
+		closing.Go(func() { session.close(ctx, s.Timeout()) })
 		if time.Since(began) > relistEvery {
 			pause.Reset()
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/remit/remit/internal/backoff"
 	"github.com/remit/remit/internal/config"
 	"github.com/remit/remit/internal/limit"
 )
@@ -112,16 +113,21 @@ func (s *session) explain(err error) string {
 	return err.Error() + s.child.epitaph()
 }
 
-// close gives calls in flight, and then the server, a moment to finish.
-func (s *session) close() {
+// close gives calls in flight, and then the server, a moment to finish. Over HTTP
+// they do not share the session's fate, so until ctx ends they have their full time.
+func (s *session) close(ctx context.Context, timeout time.Duration) {
 	s.retire(errClosed)
 	if s.sdk != nil {
-		closed := make(chan struct{})
-		go func() { _ = s.sdk.Close(); close(closed) }()
-		select {
-		case <-closed:
-		case <-time.After(grace):
+		closing, closed := context.WithCancel(context.Background())
+		go func() { _ = s.sdk.Close(); closed() }()
+		if s.child == nil {
+			select {
+			case <-closing.Done():
+			case <-ctx.Done():
+			case <-time.After(timeout):
+			}
 		}
+		_ = backoff.Sleep(closing, grace)
 	}
 	s.sever()
 	if s.child != nil {

@@ -1,0 +1,177 @@
+package tools_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/services/execution/internal/tools"
+)
+
+func TestAConditionAdmitsSomeCalls(t *testing.T) {
+	t.Parallel()
+	f := offering("echo", "other")
+	w := started(t, servers{"one": serve(t, "stateless", f).config()})
+	agent := w.caller("default", "agent", &remitv1.ToolRule{Name: "echo", Where: "args.a == 1"})
+	if listed, _ := w.list(agent); len(listed) != 1 || listed["echo"] == nil || listed["echo"].Server != "" {
+		t.Errorf("listed: %v", listed)
+	}
+	w.output(agent, "echo", `{"a":1}`)
+	want := []string{"TOOL_CALLED", "TOOL_RETURNED ok"}
+	for _, c := range []struct{ arguments, cause string }{
+		{`{"a":2}`, "not_admitted"}, {`{}`, "not_admitted"},
+		{`{"a":2,"a":1}`, "ambiguous"}, {`{"a":1,"\u0061":2}`, "ambiguous"}, {`{"a":1,"A":2}`, "ambiguous"},
+		{`{"a":1.00000000000000000001}`, "ambiguous"}, {`{"a":1,"PATH":"/etc"}`, "ambiguous"},
+		{`{"a":1}{"a":2}`, "ambiguous"}, {`[1]`, "ambiguous"},
+	} {
+		w.refused(agent, "echo", c.arguments, fault.ErrNotFound)
+		want = append(want, "TOOL_REFUSED "+c.cause)
+	}
+	if _, err := w.call(agent, "echo", strings.Repeat("[", 200)); fault.Reason(err) != fault.ReasonTooLarge {
+		t.Errorf("deep nesting gave %v", err)
+	}
+	w.recorded("echo", append(want, "TOOL_REFUSED not_admitted")...)
+	if f.calls.Load() != 1 {
+		t.Errorf("%d calls were forwarded", f.calls.Load())
+	}
+}
+
+func TestForbiddenIsMissing(t *testing.T) {
+	t.Parallel()
+	f, reds := offering("echo", "other"), serve(t, "stateless", offering("ledger")).config()
+	reds.Namespaces = []string{"Red"}
+	w := started(t, servers{"one": serve(t, "stateless", f).config(), "reds": reds})
+	agent := w.caller("default", "agent", &remitv1.ToolRule{Name: "echo"})
+	w.refused(agent, "other", "", fault.ErrNotFound)
+	w.refused(w.Entity("default", "passer", grant.Agent, &remitv1.Scope{Tools: []*remitv1.ToolRule{{Name: "*"}}}), "other", "", fault.ErrNotFound)
+	w.recorded("other", "TOOL_REFUSED not_admitted", "TOOL_REFUSED not_admitted")
+
+	unknown := []string{"ledger", "nothing", "", "a.>", strings.Repeat("long", 1<<19)}
+	for _, name := range unknown {
+		w.refused(w.admin, name, "", fault.ErrNotFound)
+	}
+	w.recorded("remit_unknown", slices.Repeat([]string{"TOOL_REFUSED not_admitted"}, len(unknown))...)
+	if listed, health := w.list(w.admin); listed["ledger"] != nil || health["reds"] != nil || f.calls.Load() > 0 {
+		t.Errorf("another namespace's server shows, or %d calls were forwarded", f.calls.Load())
+	}
+	if _, err := w.bridge.Call(w.ctx, w.grants.Resolve(w.admin.ID, time.Now()), "red", "ledger", nil, nil); !errors.Is(err, fault.ErrNotFound) {
+		t.Errorf("naming another namespace gave %v", err)
+	}
+	w.output(w.caller("red", "agent", &remitv1.ToolRule{Name: "*"}), "ledger", "")
+}
+
+func TestRevocationCancelsARunningCall(t *testing.T) {
+	t.Parallel()
+	w := started(t, servers{"one": child("serve")})
+	agent := w.caller("default", "agent", &remitv1.ToolRule{Name: "*"})
+
+	stream := w.begin(agent, "hang")
+	w.closeChannel(agent, grant.ToolChannel("hang"))
+	if err := stream.Recv(&remitv1.ToolCallEvent{}); !errors.Is(err, fault.ErrNotFound) {
+		t.Errorf("closing its channel gave %v", err)
+	}
+	w.output(agent, "await_cancel", "") // its other tools go on working
+	w.refused(agent, "hang", "", fault.ErrNotFound)
+	if w.tool(agent, "hang") != nil {
+		t.Error("a closed tool is listed")
+	}
+
+	other := w.caller("default", "other", &remitv1.ToolRule{Name: "*"})
+	stream = w.begin(other, "hang")
+	w.Revoke(other)
+	if err := stream.Recv(&remitv1.ToolCallEvent{}); !errors.Is(err, fault.ErrUnauthenticated) {
+		t.Errorf("revoking its grant gave %v", err)
+	}
+	w.output(w.admin, "await_cancel", "")
+	w.recorded("hang", "TOOL_CALLED", "TOOL_RETURNED unknown", "TOOL_REFUSED revoked", "TOOL_CALLED", "TOOL_RETURNED unknown")
+}
+
+// notebook is a Meter that lets a test act between a call's admission and its commit.
+type notebook struct {
+	called   func() (uint64, error)
+	returned error
+	notes    []string
+}
+
+func (n *notebook) Called(context.Context, *tools.Call) (uint64, error) {
+	n.notes = append(n.notes, "called")
+	return n.called()
+}
+
+func (n *notebook) Refused(_ context.Context, _ *tools.Call, cause, _ string) error {
+	n.notes = append(n.notes, "refused "+cause)
+	return nil
+}
+
+func (n *notebook) Returned(_ context.Context, _ *tools.Call, outcome string, _ []byte, _ string) error {
+	n.notes = append(n.notes, "returned "+outcome)
+	return n.returned
+}
+
+// envelope issues a hosted agent's envelope for the tool echo, and gives it as the bridge sees it.
+func (w *world) envelope() (envelope *grant.Grant) {
+	id, run := ids.New("env"), ids.New("run")
+	issued := &ledgerv1.EnvelopeIssued{EnvelopeId: id, ParentId: run, Hosted: true, Tools: []string{"echo"}}
+	_, err := w.Ledger.Append(w.ctx, ledger.Draft{Namespace: "default", Topic: ledger.RunTopic(run), Time: time.Now(), Entry: ledger.Entry{Events: []*ledgerv1.Event{
+		{Actor: w.admin.Actor(), Body: &ledgerv1.Event_RunStarted{RunStarted: &ledgerv1.RunStarted{}}},
+		{Actor: &ledgerv1.Actor{Name: "hosted"}, Body: &ledgerv1.Event_EnvelopeIssued{EnvelopeIssued: issued}},
+	}}})
+	w.must(err)
+	w.until("the envelope", func() bool { envelope = w.grants.Resolve(id, time.Now()); return envelope != nil })
+	return envelope
+}
+
+func TestAnEnvelopesCallsGoThroughItsMeter(t *testing.T) {
+	t.Parallel()
+	f, meter, w := offering("echo", "other"), &notebook{}, newWorld(t)
+	w.meter = meter
+	w.must(w.start(servers{"one": serve(t, "stateless", f).config()}))
+	var envelope *grant.Grant
+	admit := func() (uint64, error) { return 0, nil }
+	for name, c := range map[string]struct {
+		tool      string
+		before    func()
+		meter     notebook
+		reason    string
+		notes     string
+		forwarded int64
+	}{
+		"admitted":          {tool: "echo", meter: notebook{called: admit}, notes: "called, returned ok", forwarded: 1},
+		"not in its scope":  {tool: "other", reason: fault.ReasonNotFound, notes: "refused not_admitted"},
+		"over its budget":   {tool: "echo", meter: notebook{called: func() (uint64, error) { return 0, fault.ErrNotFound }}, reason: fault.ReasonNotFound, notes: "called"},
+		"return unrecorded": {tool: "echo", meter: notebook{called: admit, returned: fault.Unavailable("away")}, reason: tools.ReasonOutcomeUnknown, notes: "called, returned ok", forwarded: 1},
+		"tool access closed": {tool: "echo", reason: fault.ReasonNotFound, notes: "refused revoked", before: func() {
+			w.closeChannel(envelope, grant.ToolAccess)
+			w.until("the closing", func() bool { return !envelope.Open(grant.ToolAccess) })
+		}},
+		"revoked just before its commit": {tool: "echo", reason: fault.ReasonUnauthenticated, notes: "called, returned not_sent, refused revoked", meter: notebook{called: func() (uint64, error) {
+			sequence := w.Ledger.Sequence() + 1
+			time.AfterFunc(50*time.Millisecond, func() { w.Revoke(envelope) }) // as if the bridge's view were behind
+			return sequence, nil
+		}}},
+	} {
+		envelope, *meter = w.envelope(), c.meter
+		_, err := w.Ledger.Sync(w.ctx)
+		w.must(err)
+		if c.before != nil {
+			c.before()
+		}
+		_, err = w.bridge.Call(w.ctx, envelope, "default", c.tool, nil, nil)
+		if notes, forwarded := strings.Join(meter.notes, ", "), f.calls.Swap(0); fault.Reason(err) != c.reason || notes != c.notes || forwarded != c.forwarded {
+			t.Errorf("%s: %v; %s; %d forwarded", name, err, notes, forwarded)
+		}
+	}
+	if listed := w.bridge.List(w.envelope(), "default"); len(listed) != 1 || listed[0].Name != "echo" {
+		t.Errorf("listed: %v", listed)
+	}
+	w.recorded("echo")
+}
