@@ -78,6 +78,11 @@ Commands that call a gateway read REMIT_URL and REMIT_TOKEN, or a saved context.
 		a.revokeCommand(),
 		a.contextCommand(),
 	)
+	section(root, "Keep the record:",
+		a.auditCommand(),
+		a.backupCommand(),
+		a.restoreCommand(),
+	)
 	section(root, "Run a gateway:",
 		a.devCommand(),
 		a.initCommand(),

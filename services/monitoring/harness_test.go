@@ -143,3 +143,10 @@ func equal[T comparable](t *testing.T, got, want T) {
 		t.Errorf("got  %v\nwant %v", got, want)
 	}
 }
+
+func (g *gateway) call(method string, caller *grant.Grant, request, reply proto.Message) {
+	g.t.Helper()
+	if err := g.Invoke(g.t.Context(), mesh.Monitoring, method, caller, request, reply); err != nil {
+		g.t.Fatal(err)
+	}
+}
