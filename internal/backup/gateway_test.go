@@ -1,0 +1,99 @@
+package backup_test
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/remit/remit/internal/audit"
+	"github.com/remit/remit/internal/backup"
+	"github.com/remit/remit/internal/config"
+	"github.com/remit/remit/internal/host"
+	"github.com/remit/remit/internal/host/hosttest"
+	"github.com/remit/remit/pkg/client"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+var quiet = slog.New(slog.DiscardHandler)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// refused checks that err says something, or with "" that there is none.
+func refused(t *testing.T, err error, says string) {
+	t.Helper()
+	if (err == nil) != (says == "") || err != nil && !strings.Contains(err.Error(), says) {
+		t.Fatalf("got %v, want %q", err, says)
+	}
+}
+
+func second[T any](_ T, err error) error { return err }
+
+type gateway struct {
+	*hosttest.Gateway
+	t *testing.T
+}
+
+func start(t *testing.T, configure func(*config.Config)) gateway {
+	return gateway{hosttest.Start(t, configure), t}
+}
+
+func (g gateway) save(withKeys bool) string {
+	path := filepath.Join(g.t.TempDir(), "remit.backup")
+	must(host.Backup(g.t.Context(), g.Config, quiet, path, withKeys))
+	return path
+}
+
+func (g gateway) restore(path string, acceptLoss bool) (backup.Summary, error) {
+	return host.Restore(g.t.Context(), g.Config, quiet, path, acceptLoss)
+}
+
+// resume starts it again, as the operator of whatever epoch it is in.
+func (g gateway) resume() {
+	g.Restart()
+	g.Operator = g.Client(g.Token.Reveal())
+}
+
+func (g gateway) whyNotStarted() error {
+	running, err := host.Dev(g.t.Context(), g.Config, quiet)
+	if err == nil {
+		_ = running.Stop()
+	}
+	return err
+}
+
+func (g gateway) store() string { return filepath.Join(g.Config.Data, "nats") }
+
+func (g gateway) works(token string) bool {
+	_, err := g.Client(token).WhoAmI(g.t.Context(), &remitv1.WhoAmIRequest{})
+	if err != nil && client.Reason(err) != "UNAUTHENTICATED" {
+		g.t.Fatal(err)
+	}
+	return err == nil
+}
+
+func (g gateway) checkpoint() audit.Checkpoint {
+	return must(audit.ParseUnverified(must(g.Operator.GetCheckpoint(g.t.Context(), &remitv1.GetCheckpointRequest{})).Checkpoint))
+}
+
+// verify checks an export of a run, or with "" of everything.
+func (g gateway) verify(run string, held audit.Checkpoint) error {
+	key := must(audit.ParsePublicKey(must(audit.LoadKey(g.Config.Data)).Public))
+	stream := must(g.Operator.ExportAudit(g.t.Context(), &remitv1.ExportAuditRequest{Run: run}))
+	var export bytes.Buffer
+	for line, err := stream.Recv(); !errors.Is(err, io.EOF); line, err = stream.Recv() {
+		export.WriteString(must(line, err).Text + "\n")
+	}
+	return second(audit.Verify(&export, key, held, nil))
+}
+
+func remove(t *testing.T, path string) { refused(t, os.RemoveAll(path), "") }
