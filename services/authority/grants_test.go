@@ -169,3 +169,21 @@ func TestRDIDsAreIssuedForHeldToolsHoweverMany(t *testing.T) {
 	is(t, err, nil)
 	equal(t, len(issued.Rdids), held)
 }
+
+func TestAMethodIsRoutedOnlyWithItsAction(t *testing.T) {
+	g := start(t)
+	none := g.derive(g.operator, `{}`)
+	for method, action := range map[string]string{
+		"CreateEntity": "admin", "PinTool": "admin", "PutFlow": "author", "RunFlow": "run",
+		"GetRun": "observe", "ExportAudit": "audit", "PlaceBid": "bid", "Verify": "verify",
+	} {
+		for token, want := range map[*credential]bool{none: false, g.derive(g.operator, `{"actions": ["`+action+`"]}`): true} {
+			resolution, err := g.resolve(token, method)
+			is(t, err, nil)
+			equal(t, resolution.Subject != "", want)
+		}
+	}
+	resolution, err := g.resolve(g.operator, "SubmitResult") // only a DCT has an envelope's channels
+	is(t, err, nil)
+	equal(t, resolution.Subject, "")
+}

@@ -1,6 +1,7 @@
 package authority_test
 
 import (
+	"context"
 	"net/http"
 	"strings"
 	"sync"
@@ -13,8 +14,10 @@ import (
 	"github.com/remit/remit/internal/config"
 	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/grant"
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/internal/oidctest"
+	"github.com/remit/remit/internal/service"
 	"github.com/remit/remit/pkg/remitv1"
 	"github.com/remit/remit/services/authority"
 )
@@ -55,6 +58,30 @@ func TestGroupsGiveAPersonAScopeAndANamespace(t *testing.T) {
 		gate := &ledgerv1.VerificationPending{Gate: &remitv1.VerificationStage{Policy: "human", Validators: []string{validator}}}
 		equal(t, g.Grants.Resolve(me.GrantId, time.Now()).MayJudge("default", gate), want)
 	}
+}
+
+func TestAStreamEndsWithTheProvidersToken(t *testing.T) {
+	g, signIn := startWith(t, oidctest.New(t))
+	g.Start(mesh.Monitoring, func(ctx context.Context, deps *service.Deps) error {
+		if err := deps.Follow(ctx); err != nil {
+			return err
+		}
+		service.Stream(deps, remitv1.TaskService_StreamEvents_FullMethodName, func(ctx context.Context, _ *grant.Grant, _ *remitv1.StreamEventsRequest, out *mesh.Outbox) error {
+			out.Open()
+			<-ctx.Done()
+			return context.Cause(ctx)
+		})
+		return deps.Serve(ctx)
+	})
+	resolution, err := g.resolve(signIn(oidctest.Person("ann", "sales")), "StreamEvents")
+	is(t, err, nil)
+	resolution.Caller.ValidUntil.Seconds = in(time.Second) // in place of waiting an hour
+	stream, err := g.Deps.Mesh.Open(t.Context(), mesh.Subject(resolution.Subject), resolution.Caller, &remitv1.StreamEventsRequest{})
+	if err == nil {
+		defer stream.Close()
+		err = stream.Recv(&remitv1.Event{})
+	}
+	is(t, err, fault.ErrUnauthenticated)
 }
 
 func TestABadProviderTokenRecordsNothing(t *testing.T) {
