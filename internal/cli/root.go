@@ -68,6 +68,7 @@ Commands that call a gateway read REMIT_URL and REMIT_TOKEN, or a saved context.
 		a.agentCommand(),
 		a.agentsCommand(),
 		a.toolCommand(),
+		a.mcpCommand(),
 		a.channelCommand(),
 	)
 	section(root, "Manage authority:",

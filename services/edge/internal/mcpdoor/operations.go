@@ -31,7 +31,7 @@ type operation struct {
 	name string
 	// method is what a token must be able to use, to see it.
 	method     *api.Method
-	definition json.RawMessage
+	definition []byte
 	run        func(context.Context, *gate.Visitor, *mcp.CallToolRequest) ([]byte, error)
 }
 

@@ -2,9 +2,9 @@ package mcpdoor
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -99,10 +99,10 @@ func protocolError(err error) error {
 // list gives a page of the token's tools. The first page ends with its operations.
 func (d *Door) list(ctx context.Context, visitor *gate.Visitor, cursor string) ([]byte, error) {
 	page := struct {
-		Tools      []json.RawMessage `json:"tools"`
-		NextCursor string            `json:"nextCursor,omitempty"`
+		Tools      []jsontext.Value `json:"tools"`
+		NextCursor string           `json:"nextCursor,omitempty"`
 		mcp.Cacheable
-	}{Tools: []json.RawMessage{}, Cacheable: mcp.Cacheable{CacheScope: "private"}}
+	}{Tools: []jsontext.Value{}, Cacheable: mcp.Cacheable{CacheScope: "private"}}
 	if visitor.May("ListTools") {
 		reply, err := d.gate.Call(ctx, visitor.Origin, api.Lookup("ListTools"), given(&remitv1.ListToolsRequest{PageSize: listedTools, PageToken: cursor}), nil)
 		if err != nil {
@@ -112,7 +112,7 @@ func (d *Door) list(ctx context.Context, visitor *gate.Visitor, cursor string) (
 		page.NextCursor = listed.NextPageToken
 		for _, tool := range listed.Tools {
 			if tool.State == "pinned" { // an admin is also told of tools that have no channel yet
-				page.Tools = append(page.Tools, json.RawMessage(tool.Definition.GetText()))
+				page.Tools = append(page.Tools, jsontext.Value(tool.Definition.GetText()))
 			}
 		}
 	}
@@ -121,7 +121,7 @@ func (d *Door) list(ctx context.Context, visitor *gate.Visitor, cursor string) (
 			page.Tools = append(page.Tools, op.definition)
 		}
 	}
-	return json.Marshal(page)
+	return json.Marshal(page, jsontext.PreserveRawStrings(true))
 }
 
 func given(request proto.Message) gate.Reader {

@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/spf13/cobra"
+
+	"github.com/remit/remit/internal/limit"
+	"github.com/remit/remit/internal/mcpstdio"
+	"github.com/remit/remit/internal/secret"
+)
+
+func (a *app) mcpCommand() *cobra.Command {
+	return calling(&cobra.Command{
+		Use:   "mcp",
+		Short: "Serve a token's tools to an MCP client on standard input and output",
+		Long: `For MCP clients that can only start a command. It relays to /mcp at REMIT_URL,
+or to REMIT_MCP_URL if that is set, and outlasts a restart of the gateway.`,
+		Example: `  {"mcpServers": {"remit": {"command": "remit", "args": ["mcp"], "env": {"REMIT_TOKEN": "..."}}}}`,
+		Args:    cobra.NoArgs,
+	}, func(ctx context.Context, gateway remote, _ []string) error {
+		endpoint := cmp.Or(gateway.MCPURL, strings.TrimRight(gateway.URL, "/")+"/mcp")
+		server, err := mcpstdio.New(ctx, endpoint, secret.Text(gateway.Token), version())
+		if err != nil {
+			return err
+		}
+		// Not a.out, which would change the text of results: a program reads this.
+		return server.Run(ctx, &mcp.StdioTransport{MaxLineLength: limit.MessageBytes})
+	})
+}
