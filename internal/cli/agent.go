@@ -90,10 +90,13 @@ stands for that file too.`,
 	})
 }
 
-// usualMCPURL gives the MCP door of a gateway that keeps the default ports, or else nothing.
+// usualMCPURL gives the MCP door beside a REST URL, or beside a gRPC one on the default port, or else nothing.
 func usualMCPURL(gateway string) string {
+	if strings.HasPrefix(gateway, "http") {
+		return strings.TrimRight(gateway, "/") + "/mcp"
+	}
 	u, err := url.Parse(gateway)
-	if err != nil || u.Port() != "8080" && u.Port() != "9090" {
+	if err != nil || u.Port() != "9090" {
 		return ""
 	}
 	return strings.Replace(u.Scheme, "grpc", "http", 1) + "://" + net.JoinHostPort(u.Hostname(), "8082") + "/mcp"
