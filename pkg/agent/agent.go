@@ -168,6 +168,8 @@ func (s *session) follow(ctx context.Context, opened func()) error {
 			s.startReview(ctx, event.Verification)
 		case *remitv1.FeedEvent_Closed:
 			s.closed(event.Closed)
+		case *remitv1.FeedEvent_Lost:
+			s.bidder.lost(event.Lost.GetTaskId())
 		}
 	}
 }

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// holdFor is how long a bid keeps room for its task. A loser is never told,
-	// so it cannot be long; a task won later waits for a free slot.
+	// holdFor is the longest that an undecided bid keeps room for its task, so that
+	// agents that wait for each other's bids move on. A task won later waits for a free slot.
 	holdFor = time.Second
 	// backlogKept bounds the postings that wait for room. The oldest go first.
 	backlogKept = 1 << 16
@@ -28,15 +28,17 @@ type bidder struct {
 	agent Agent
 	wake  chan struct{}
 
-	mu      sync.Mutex
-	backlog []*remitv1.Posting
+	mu sync.Mutex
+	// backlog has task ids, and waiting each one's latest posting.
+	backlog []string
+	waiting map[string]*remitv1.Posting
 	// held has the tasks that are bid on and may yet be assigned.
 	held    map[string]*remitv1.Posting
 	working int
 }
 
 func newBidder(a Agent) *bidder {
-	return &bidder{agent: a, wake: make(chan struct{}, 1), held: map[string]*remitv1.Posting{}}
+	return &bidder{agent: a, wake: make(chan struct{}, 1), waiting: map[string]*remitv1.Posting{}, held: map[string]*remitv1.Posting{}}
 }
 
 func (b *bidder) update(change func()) {
@@ -50,13 +52,29 @@ func (b *bidder) update(change func()) {
 }
 
 func (b *bidder) posted(p *remitv1.Posting) {
-	b.update(func() { b.backlog = append(b.backlog[max(len(b.backlog)+1-backlogKept, 0):], p) })
+	b.update(func() {
+		if b.waiting[p.GetTaskId()] == nil {
+			b.backlog = append(b.backlog, p.GetTaskId())
+		}
+		if b.waiting[p.GetTaskId()] = p; len(b.backlog) > backlogKept {
+			b.shift()
+		}
+	})
+}
+
+// shift takes the oldest posting out of the backlog.
+func (b *bidder) shift() *remitv1.Posting {
+	p := b.waiting[b.backlog[0]]
+	b.backlog = b.backlog[1:]
+	delete(b.waiting, p.GetTaskId())
+	return p
 }
 
 // forget drops the backlog, since a new connection is told again what is open.
-func (b *bidder) forget() { b.update(func() { b.backlog = nil }) }
+func (b *bidder) forget() { b.update(func() { b.backlog = nil; clear(b.waiting) }) }
 
 func (b *bidder) assigned(taskID string) { b.update(func() { delete(b.held, taskID); b.working++ }) }
+func (b *bidder) lost(taskID string)     { b.update(func() { delete(b.held, taskID) }) }
 func (b *bidder) done()                  { b.update(func() { b.working-- }) }
 
 func (b *bidder) release(p *remitv1.Posting) {
@@ -74,8 +92,8 @@ func (b *bidder) next() *remitv1.Posting {
 	if len(b.backlog) == 0 || b.working+len(b.held) >= b.agent.Concurrency {
 		return nil
 	}
-	p := b.backlog[0]
-	b.backlog, b.held[p.GetTaskId()] = b.backlog[1:], p
+	p := b.shift()
+	b.held[p.GetTaskId()] = p
 	return p
 }
 

@@ -89,6 +89,7 @@ type Review struct {
 	Output *remitv1.Json
 	Digest string
 	// Client acts under a token that gives this one verdict and calls the stage's tools.
+	// An agent that runs under a derived token is given none.
 	Client *client.Client
 }
 

@@ -92,6 +92,9 @@ func (s *session) startReview(ctx context.Context, request *remitv1.Review) {
 		return
 	}
 	review := newReview(request, e.client)
+	if request.GetToken() == "" { // only the entity's own token is given the envelope's, so a derived one answers for itself
+		e.client = s.Client
+	}
 	s.work.Go(func() {
 		defer s.dismiss(id)
 		var verdict Verdict
