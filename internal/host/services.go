@@ -6,6 +6,7 @@ import (
 	"github.com/remit/remit/services/authority"
 	"github.com/remit/remit/services/bidding"
 	"github.com/remit/remit/services/edge"
+	"github.com/remit/remit/services/execution"
 	"github.com/remit/remit/services/monitoring"
 	"github.com/remit/remit/services/verification"
 )
@@ -14,6 +15,7 @@ func services() []service.Service {
 	return []service.Service{
 		{Name: mesh.Authority, Run: authority.Run},
 		{Name: mesh.Bidding, Run: bidding.Run},
+		{Name: mesh.Execution, Run: execution.Run},
 		{Name: mesh.Verification, Run: verification.Run},
 		{Name: mesh.Monitoring, Run: monitoring.Run},
 		{Name: mesh.Edge, Run: edge.Run},

@@ -2,6 +2,7 @@
 package limit
 
 import (
+	"strings"
 	"time"
 
 	"github.com/remit/remit/internal/fault"
@@ -41,3 +42,6 @@ func Seconds(field string, secs float64) (time.Duration, error) {
 	}
 	return 0, fault.Invalid(field, "must be from 0 to %.0f seconds (ten years)", Duration.Seconds())
 }
+
+// Note cuts text off at NoteBytes, between two characters.
+func Note(text string) string { return strings.ToValidUTF8(text[:min(len(text), NoteBytes)], "") }

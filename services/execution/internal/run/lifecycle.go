@@ -2,7 +2,8 @@ package run
 
 import (
 	"bytes"
-	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/gen/ledgerv1"
@@ -16,29 +17,32 @@ type Submission struct {
 	Owners    []string
 	Plan      *plan.Plan
 	Version   uint32
-	// Spec and Input have been sealed with Expires.
+	// Input has been sealed with Expires, and so has Spec unless it is a registered flow's.
 	Spec, Input payload.Blob
-	Expires     time.Time
+	Expires     *timestamppb.Timestamp
 	// RequestDigest is set with an idempotency key.
 	RequestDigest []byte
 }
+
+// ErrKeyReused refuses a request whose idempotency key belongs to another.
+var ErrKeyReused = fault.Conflict("IDEMPOTENCY_KEY_REUSED", "this idempotency key was used for a different request")
 
 // Start opens the run. It does nothing if the same request has opened it already.
 func (tx *Tx) Start(s Submission) error {
 	if tx.Exists() {
 		if !bytes.Equal(tx.Started.RequestDigest, s.RequestDigest) {
-			return fault.Conflict("IDEMPOTENCY_KEY_REUSED", "this idempotency key was used for a different request")
+			return ErrKeyReused
 		}
 		return nil
 	}
-	deadline := s.Expires
+	deadline := timeOf(s.Expires)
 	if secs := s.Plan.Spec.TimeoutSecs; secs > 0 {
 		deadline = earliest(deadline, tx.Now.Add(seconds(secs)))
 	}
 	tx.Plan = s.Plan
 	tx.emit(nil, &ledgerv1.Event{Actor: s.Submitter, Body: &ledgerv1.Event_RunStarted{RunStarted: &ledgerv1.RunStarted{
 		Flow: s.Plan.Spec.Name, Version: s.Version, Spec: tx.keep(s.Spec), Input: tx.keep(s.Input), Tasks: idsOf(s.Plan.Tasks),
-		Owners: s.Owners, Deadline: stamp(deadline), ExpiresAt: stamp(s.Expires), RequestDigest: s.RequestDigest,
+		Owners: s.Owners, Deadline: stamp(deadline), ExpiresAt: s.Expires, RequestDigest: s.RequestDigest,
 	}}})
 	return nil
 }

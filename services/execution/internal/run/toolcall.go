@@ -5,7 +5,7 @@ import (
 
 	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/gen/ledgerv1"
-	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/internal/limit"
 	"github.com/remit/remit/internal/plan"
 	"github.com/remit/remit/internal/scope"
 	"github.com/remit/remit/pkg/remitv1"
@@ -19,7 +19,7 @@ type Call struct {
 	Task    string
 	Attempt uint32
 	// Args is the decoded form of Arguments.
-	Arguments  payload.Blob
+	Arguments  []byte
 	Args       any
 	Repeatable bool
 }
@@ -56,7 +56,7 @@ func (tx *Tx) CallTool(call Call) error {
 		}
 		called.Charges = append(called.Charges, &ledgerv1.Charge{Account: a.account, Rule: uint32(rule)})
 	}
-	called.Arguments = tx.keep(call.Arguments)
+	called.Arguments = tx.seal(call.Arguments)
 	tx.record(call, &ledgerv1.Event{Body: &ledgerv1.Event_ToolCalled{ToolCalled: called}})
 	return nil
 }
@@ -114,13 +114,16 @@ func (tx *Tx) within(b budget, most *uint32) bool { return most == nil || tx.spe
 
 // Refuse records a call that was not let through.
 func (tx *Tx) Refuse(call Call, cause, reason string) {
-	refused := &ledgerv1.ToolRefused{Tool: call.Tool, Arguments: tx.keep(call.Arguments)}
+	refused := &ledgerv1.ToolRefused{Tool: call.Tool}
+	if len(call.Arguments) <= limit.NoteBytes { // refusals spend no budget, so they must not fill the store
+		refused.Arguments = tx.seal(call.Arguments)
+	}
 	tx.record(call, &ledgerv1.Event{Cause: cause, Note: tx.note(reason), Body: &ledgerv1.Event_ToolRefused{ToolRefused: refused}})
 }
 
 // Return records how a call ended, even if its envelope or the run has ended first.
-func (tx *Tx) Return(call Call, outcome string, result payload.Blob, reason string) {
-	returned := &ledgerv1.ToolReturned{CallId: call.ID, Tool: call.Tool, Outcome: outcome, Result: tx.keep(result)}
+func (tx *Tx) Return(call Call, outcome string, result []byte, reason string) {
+	returned := &ledgerv1.ToolReturned{CallId: call.ID, Tool: call.Tool, Outcome: outcome, Result: tx.seal(result)}
 	tx.record(call, &ledgerv1.Event{Note: tx.note(reason), Body: &ledgerv1.Event_ToolReturned{ToolReturned: returned}})
 }
 

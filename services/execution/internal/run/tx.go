@@ -3,7 +3,6 @@ package run
 import (
 	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -146,9 +145,7 @@ func (tx *Tx) explain(cause, format string, args ...any) explanation {
 	return explanation{cause, tx.note(fmt.Sprintf(format, args...))}
 }
 
-func (tx *Tx) note(text string) *ledgerv1.Payload {
-	return tx.seal([]byte(strings.ToValidUTF8(text[:min(len(text), limit.NoteBytes)], "")))
-}
+func (tx *Tx) note(text string) *ledgerv1.Payload { return tx.seal([]byte(limit.Note(text))) }
 
 func (why explanation) event(actor *ledgerv1.Actor) *ledgerv1.Event {
 	return &ledgerv1.Event{Actor: actor, Cause: why.cause, Note: why.note}

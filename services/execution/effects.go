@@ -1,0 +1,95 @@
+package execution
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/remit/remit/internal/backoff"
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/services/execution/internal/run"
+	"github.com/remit/remit/services/execution/internal/runner"
+)
+
+// A model's verdict is asked for again after a pause that doubles, which outlasts a restart of verification.
+const (
+	modelTries = 3
+	modelPause = time.Second
+)
+
+// carry does what a commit calls for. If it fails, the effect's deadline brings it round again.
+func (s *server) carry(ctx context.Context, ref runner.Ref, effect run.Effect) {
+	var err error
+	switch effect.Kind {
+	case run.Work:
+		s.hosted.Work(ctx, ref, effect.Envelope)
+	case run.Screen:
+		err = s.screen(ctx, ref, effect)
+	case run.AskModel:
+		err = s.askModel(ctx, ref, effect)
+	case run.Erase:
+		err = s.erase(ctx, ref)
+	}
+	if err != nil && ctx.Err() == nil && fault.Code(err) != codes.Aborted {
+		s.Log.WarnContext(ctx, "a step of a run was put off", "run", ref.ID, "task", effect.Task, "reason", fault.Reason(err))
+	}
+}
+
+func (s *server) screen(ctx context.Context, ref runner.Ref, effect run.Effect) error {
+	request, err := runner.See(ctx, s.runs, ref, func(r *run.Reader) (*meshv1.ScreenRequest, error) {
+		return r.Unscreened(effect.Task, effect.Attempt)
+	})
+	var judgement *meshv1.Judgement
+	switch {
+	case fault.Code(err) == codes.Internal && ctx.Err() == nil: // what the rules need cannot be shown to them
+		judgement, err = &meshv1.Judgement{Fatal: true, Reason: "verification: " + err.Error()}, nil
+	case request != nil && err == nil:
+		judgement, err = mesh.Call[meshv1.Judgement](ctx, s.Mesh, request)
+	}
+	if judgement != nil {
+		_, err = s.runs.Do(ctx, ref, func(tx *run.Tx) error { return tx.Screened(effect.Task, effect.Attempt, judgement) })
+	}
+	return err
+}
+
+func (s *server) askModel(ctx context.Context, ref runner.Ref, effect run.Effect) error {
+	question, err := runner.See(ctx, s.runs, ref, func(r *run.Reader) (*meshv1.AskModelRequest, error) {
+		return r.Question(effect.Task, effect.Attempt, effect.Stage)
+	})
+	if question == nil || err != nil {
+		return err
+	}
+	var judgement *meshv1.Judgement
+	var unjudged error
+	for tries, pause := 1, modelPause; ; tries, pause = tries+1, 2*pause {
+		judgement, unjudged = mesh.Call[meshv1.Judgement](ctx, s.Mesh, question)
+		if fault.Code(unjudged) != codes.Unavailable || tries == modelTries || backoff.Sleep(ctx, pause) != nil {
+			break
+		}
+	}
+	_, err = s.runs.Do(ctx, ref, func(tx *run.Tx) error {
+		if unjudged != nil {
+			return tx.Unjudged(effect.Task, effect.Attempt, effect.Stage, unjudged)
+		}
+		return tx.Judge(run.Verdict{
+			Task: effect.Task, Attempt: effect.Attempt, Stage: effect.Stage, Digest: payload.Digest(question.Output.Ref.Digest),
+			Passed: judgement.Passed, Reason: judgement.Reason, Usage: judgement.Usage,
+		})
+	})
+	return err
+}
+
+func (s *server) erase(ctx context.Context, ref runner.Ref) error {
+	if err := s.Payloads.Erase(ctx, ref.ID); err != nil {
+		return err
+	}
+	_, err := s.runs.Do(ctx, ref, func(tx *run.Tx) error {
+		tx.Erased()
+		return nil
+	})
+	return err
+}

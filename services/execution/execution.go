@@ -1,0 +1,82 @@
+// Package execution runs flows. It owns the flow registry, the run state machine,
+// the tool bridge, the hosted agents and the messages of named channels.
+package execution
+
+import (
+	"context"
+
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/service"
+	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/services/execution/internal/analyst"
+	"github.com/remit/remit/services/execution/internal/channels"
+	"github.com/remit/remit/services/execution/internal/flows"
+	"github.com/remit/remit/services/execution/internal/hosted"
+	"github.com/remit/remit/services/execution/internal/runner"
+	"github.com/remit/remit/services/execution/internal/tools"
+)
+
+type server struct {
+	*service.Deps
+	flows  *flows.Registry
+	runs   *runner.Runner
+	tools  *tools.Bridge
+	hosted *hosted.Agents
+}
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, deps *service.Deps) (err error) {
+	s := &server{Deps: deps, flows: flows.New(deps)}
+	s.runs = runner.New(deps, s.flows.Compile, s.carry)
+	if s.tools, err = tools.New(deps, meter{s.runs}); err != nil {
+		return err
+	}
+	s.hosted = &hosted.Agents{Deps: deps, Runs: s.runs, Tools: s.tools, Analyst: analyst.New(deps.Config.Model), Deliver: s.deliver}
+	messages := channels.New(deps)
+
+	if err := deps.Follow(ctx, s.flows.Apply, s.tools.Apply, messages.Apply, s.runs.Apply); err != nil {
+		return err
+	}
+	if err := s.tools.Start(ctx); err != nil {
+		return err
+	}
+	s.flows.Register()
+	s.tools.Register()
+	messages.Register()
+	s.register()
+	return deps.Serve(ctx, s.work, messages.Run)
+}
+
+// work keeps the upstreams connected until the hosted agents have drained.
+func (s *server) work(ctx context.Context) error {
+	bridging, stop := context.WithCancel(context.WithoutCancel(ctx))
+	go func() {
+		defer stop()
+		s.runs.Run(ctx)
+	}()
+	return s.tools.Run(bridging)
+}
+
+func (s *server) register() {
+	service.Handle(s.Deps, remitv1.TaskService_RunFlow_FullMethodName, mesh.Lasting, s.runFlow)
+	service.Handle(s.Deps, remitv1.TaskService_RunFlowAndWait_FullMethodName, mesh.Lasting, waiting(s.runFlow))
+	service.Handle(s.Deps, remitv1.TaskService_RunTask_FullMethodName, mesh.Lasting, s.runTask)
+	service.Handle(s.Deps, remitv1.TaskService_RunTaskAndWait_FullMethodName, mesh.Lasting, waiting(s.runTask))
+	service.Handle(s.Deps, remitv1.TaskService_GetRun_FullMethodName, mesh.Lasting, s.getRun)
+	service.Handle(s.Deps, remitv1.TaskService_CancelRun_FullMethodName, mesh.Quick, s.cancelRun)
+	service.Handle(s.Deps, remitv1.TaskService_GetTask_FullMethodName, mesh.Lasting, s.getTask)
+	service.Handle(s.Deps, remitv1.TaskService_GetArtifact_FullMethodName, mesh.Quick, s.getArtifact)
+	service.Handle(s.Deps, remitv1.TaskService_Verify_FullMethodName, mesh.Quick, s.verify)
+
+	service.Handle(s.Deps, remitv1.AgentService_GetAssignment_FullMethodName, mesh.Quick, s.getAssignment)
+	service.Handle(s.Deps, remitv1.AgentService_ReportProgress_FullMethodName, mesh.Quick, s.reportProgress)
+	service.Handle(s.Deps, remitv1.AgentService_SubmitResult_FullMethodName, mesh.Quick, s.submitResult)
+	service.Handle(s.Deps, remitv1.AgentService_FailTask_FullMethodName, mesh.Quick, s.failTask)
+	service.Handle(s.Deps, remitv1.AgentService_Delegate_FullMethodName, mesh.Quick, s.delegate)
+
+	mesh.Handle(s.Server, mesh.Quick, s.recordBid)
+	mesh.Handle(s.Server, mesh.Quick, s.awardTask)
+	mesh.Handle(s.Server, mesh.Quick, s.closeWindow)
+	mesh.Handle(s.Server, mesh.Quick, s.reportSilence)
+	mesh.Handle(s.Server, mesh.Quick, s.openEnvelope)
+}

@@ -1,0 +1,165 @@
+package flows
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/limit"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/page"
+	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/internal/plan"
+	"github.com/remit/remit/internal/scope"
+	"github.com/remit/remit/internal/service"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+// Register adds the registry's methods to the service.
+func (r *Registry) Register() {
+	service.Handle(r.deps, remitv1.FlowService_PutFlow_FullMethodName, mesh.Quick, r.put)
+	service.Handle(r.deps, remitv1.FlowService_ListFlows_FullMethodName, mesh.Quick, r.list)
+	service.Handle(r.deps, remitv1.FlowService_GetFlow_FullMethodName, mesh.Quick, r.get)
+	service.Handle(r.deps, remitv1.FlowService_DeleteFlow_FullMethodName, mesh.Quick, r.delete)
+	service.Handle(r.deps, remitv1.FlowService_PlanFlow_FullMethodName, mesh.Quick, r.describe)
+}
+
+func mayWrite(caller *grant.Grant, name string) bool {
+	return caller.May(scope.Author) && caller.HoldsFlow(name)
+}
+
+func mayRead(caller *grant.Grant, name string) bool {
+	return caller.HoldsFlow(name) && slices.ContainsFunc([]string{scope.Author, scope.Run, scope.Observe, scope.Audit}, caller.May)
+}
+
+func (r *Registry) put(ctx context.Context, caller *grant.Grant, request *remitv1.PutFlowRequest) (*remitv1.Flow, error) {
+	namespace, err := caller.Enter(request.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	p, err := plan.Compile(request.Spec)
+	if err != nil {
+		return nil, err
+	}
+	name := p.Spec.Name
+	if !mayWrite(caller, name) {
+		return nil, fault.ErrNotFound
+	}
+	if err := p.Authorize(caller); err != nil {
+		return nil, err
+	}
+	data, err := Encode(request.Spec)
+	if err != nil {
+		return nil, err
+	}
+	blob := payload.Seal(ids.Derive("flw", namespace, name), data, nil)
+	attachments, err := r.deps.Payloads.Save(ctx, blob)
+	if err != nil {
+		return nil, err
+	}
+	var version uint32
+	_, err = r.deps.Ledger.Write(ctx, namespace, ledger.Topic("flow", name), func() (ledger.Entry, error) {
+		h := r.history(namespace, name)
+		latest := h.find(0)
+		if err := expect(latest, request.ExpectedVersion); err != nil {
+			return ledger.Entry{}, err
+		}
+		if latest != nil && bytes.Equal(latest.Spec.Digest, blob.Ref.Digest) {
+			version = latest.Version
+			return ledger.Entry{}, nil
+		}
+		version = h.last + 1
+		event := &ledgerv1.FlowStored{Name: name, Version: version, Description: limit.Note(p.Spec.Description), Spec: blob.Ref}
+		return ledger.Entry{Attachments: attachments, Events: []*ledgerv1.Event{{Actor: caller.Actor(), Body: &ledgerv1.Event_FlowStored{FlowStored: event}}}}, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if stored := r.Find(namespace, name, version); stored != nil {
+		return stored.show(), nil
+	}
+	return &remitv1.Flow{Name: name, Version: version, Namespace: namespace}, nil // deleted already
+}
+
+func expect(latest *Version, expected *uint32) error {
+	switch {
+	case expected == nil || latest == nil && *expected == 0 || latest != nil && latest.Version == *expected:
+		return nil
+	case latest == nil:
+		return fault.Conflict("VERSION_MISMATCH", "expected version %d, but there is no such flow", *expected)
+	}
+	return fault.Conflict("VERSION_MISMATCH", "expected version %d, but the latest is %d", *expected, latest.Version)
+}
+
+func (r *Registry) list(_ context.Context, caller *grant.Grant, request *remitv1.ListFlowsRequest) (*remitv1.ListFlowsResponse, error) {
+	namespace, err := caller.Enter(request.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	var visible []*remitv1.Flow
+	r.mu.RLock()
+	for flow, h := range r.flows {
+		if latest := h.find(0); latest != nil && flow.namespace == namespace && mayRead(caller, flow.name) {
+			visible = append(visible, latest.show())
+		}
+	}
+	r.mu.RUnlock()
+	reply := &remitv1.ListFlowsResponse{}
+	reply.Flows, reply.NextPageToken, err = page.Cut(request, visible, (*remitv1.Flow).GetName)
+	return reply, err
+}
+
+func (r *Registry) get(ctx context.Context, caller *grant.Grant, request *remitv1.GetFlowRequest) (*remitv1.Flow, error) {
+	namespace, err := caller.Enter(request.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	version := r.Find(namespace, request.Name, request.Version)
+	if version == nil || !mayRead(caller, request.Name) {
+		return nil, fault.ErrNotFound
+	}
+	flow := version.show()
+	flow.Spec, err = r.Spec(ctx, version.Spec, version.Inline)
+	return flow, err
+}
+
+func (r *Registry) delete(ctx context.Context, caller *grant.Grant, request *remitv1.DeleteFlowRequest) (*remitv1.Flow, error) {
+	namespace, err := caller.Enter(request.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	if !mayWrite(caller, request.Name) || r.Find(namespace, request.Name, 0) == nil {
+		return nil, fault.ErrNotFound
+	}
+	var latest *Version
+	_, err = r.deps.Ledger.Write(ctx, namespace, ledger.Topic("flow", request.Name), func() (ledger.Entry, error) {
+		if latest = r.Find(namespace, request.Name, 0); latest == nil {
+			return ledger.Entry{}, fault.ErrNotFound
+		}
+		deleted := &ledgerv1.Event_FlowDeleted{FlowDeleted: &ledgerv1.FlowDeleted{Name: request.Name}}
+		return ledger.Entry{Events: []*ledgerv1.Event{{Actor: caller.Actor(), Body: deleted}}}, expect(latest, request.ExpectedVersion)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return latest.show(), nil
+}
+
+// describe reads nothing but the request. An author also learns whether the flow is within their authority.
+func (r *Registry) describe(_ context.Context, caller *grant.Grant, request *remitv1.PlanFlowRequest) (*remitv1.Plan, error) {
+	p, err := plan.Compile(request.Spec)
+	if err != nil {
+		return nil, err
+	}
+	if caller.May(scope.Author) {
+		if err := p.Authorize(caller); err != nil {
+			return nil, err
+		}
+	}
+	return p.Describe(), nil
+}

@@ -1,0 +1,159 @@
+// Package hosted is the agents that the gateway runs itself: the tool branch and
+// the analysis branch. Each works through its envelope, like any outside agent.
+package hosted
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/remit/remit/internal/backoff"
+	"github.com/remit/remit/internal/codec"
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/plan"
+	"github.com/remit/remit/internal/service"
+	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/services/execution/internal/analyst"
+	"github.com/remit/remit/services/execution/internal/run"
+	"github.com/remit/remit/services/execution/internal/runner"
+	"github.com/remit/remit/services/execution/internal/tools"
+)
+
+// outagePause keeps a task from spending all its attempts on one short outage of its tool.
+const outagePause = time.Second
+
+// Deliver records an envelope's artifact.
+type Deliver func(ctx context.Context, envelope *grant.Grant, output []byte, usage *remitv1.Usage) error
+
+// Agents does the work of hosted agents' envelopes.
+type Agents struct {
+	Deps    *service.Deps
+	Runs    *runner.Runner
+	Tools   *tools.Bridge
+	Analyst *analyst.Analyst
+	Deliver Deliver
+}
+
+// attempt is one envelope's work.
+type attempt struct {
+	*Agents
+	ref      runner.Ref
+	envelope *grant.Grant
+}
+
+// Work makes one attempt. If it is cut short, its heartbeats stop, and the watchdog has it made again.
+func (h *Agents) Work(ctx context.Context, ref runner.Ref, envelopeID string) {
+	envelope := h.Deps.Grants.Resolve(envelopeID, time.Now())
+	if envelope == nil {
+		return
+	}
+	ctx, stop := envelope.Bind(ctx)
+	defer stop()
+	a := attempt{h, ref, envelope}
+	go a.beat(ctx)
+	if err := a.work(ctx); err != nil && ctx.Err() == nil {
+		_ = a.record(ctx, func(tx *run.Tx) error { return tx.GiveUp(envelopeID, err.Error()) })
+	}
+}
+
+func (a attempt) beat(ctx context.Context) {
+	for backoff.Sleep(ctx, run.HostedInterval/3) == nil {
+		_ = a.Deps.Mesh.Broadcast(&meshv1.Heartbeat{EnvelopeId: a.envelope.ID}) // the next may get through
+	}
+}
+
+func (a attempt) work(ctx context.Context) error {
+	var job *run.Job
+	err := persist(ctx, func() (err error) {
+		job, err = runner.See(ctx, a.Runs, a.ref, func(r *run.Reader) (*run.Job, error) { return r.Job(a.envelope.ID) })
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	var output []byte
+	switch job.Spec.ExecutionModel {
+	case plan.ModelTool:
+		output, err = a.callTool(ctx, job)
+	case plan.ModelAnalysis:
+		output, err = a.Analyst.Analyse(ctx, a.brief(job))
+	default:
+		return a.decompose(ctx, job)
+	}
+	if err == nil {
+		output, err = codec.Canonical(output)
+	}
+	if err != nil {
+		return err
+	}
+	return persist(ctx, func() error { return a.Deliver(ctx, a.envelope, output, nil) })
+}
+
+func (a attempt) callTool(ctx context.Context, job *run.Job) ([]byte, error) {
+	if job.Returned != nil {
+		return tools.Output(job.Returned)
+	}
+	result, err := a.call(ctx, job.Spec.Tool, []byte(cmp.Or(string(job.Arguments), "{}")))
+	if fault.Code(err) == codes.Unavailable {
+		_ = backoff.Sleep(ctx, outagePause)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return tools.Output(result)
+}
+
+func (a attempt) call(ctx context.Context, tool string, arguments []byte) ([]byte, error) {
+	result, err := a.Tools.Call(ctx, a.envelope, a.ref.Namespace, tool, arguments, nil)
+	if errors.Is(err, fault.ErrNotFound) {
+		return nil, fmt.Errorf("the call to %s was refused: there is no such tool, or the task's grant or budget does not admit the call", tool)
+	}
+	return result, err
+}
+
+func (a attempt) decompose(ctx context.Context, job *run.Job) error {
+	tasks, err := a.Analyst.Decompose(ctx, a.brief(job), job.Capabilities)
+	if err != nil {
+		return err
+	}
+	return a.record(ctx, func(tx *run.Tx) error { return tx.Decompose(a.envelope.ID, tasks) })
+}
+
+// brief gives a model what an outside agent would be shown.
+func (a attempt) brief(job *run.Job) analyst.Job {
+	text := func(json *remitv1.Json) []byte { return []byte(json.GetText()) }
+	shown := job.Assignment
+	brief := analyst.Job{
+		Prompt: shown.ContextPrompt, Feedback: shown.Feedback, MaxToolCalls: job.Spec.MaxToolCalls, Call: a.call,
+		Input: text(shown.Input), Inputs: text(shown.Inputs), Item: text(shown.Item), OutputSchema: text(shown.OutputSchema),
+		Used: func(ctx context.Context, usage *remitv1.Usage) error {
+			return a.record(ctx, func(tx *run.Tx) error { return tx.Used(a.envelope.ID, usage) })
+		},
+	}
+	for _, tool := range a.Tools.List(a.envelope, a.ref.Namespace) {
+		brief.Tools = append(brief.Tools, analyst.Tool{Name: tool.Name, Description: tool.Description, InputSchema: text(tool.InputSchema)})
+	}
+	return brief
+}
+
+func (a attempt) record(ctx context.Context, decide func(*run.Tx) error) error {
+	return persist(ctx, func() error {
+		_, err := a.Runs.Do(ctx, a.ref, decide)
+		return err
+	})
+}
+
+// persist outlasts an outage of the ledger, so that finished work is not thrown away.
+func persist(ctx context.Context, try func() error) error {
+	for pause := (backoff.Backoff{}); ; {
+		if err := try(); fault.Code(err) != codes.Unavailable || pause.Wait(ctx) != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,214 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/plan"
+	"github.com/remit/remit/services/execution/internal/run"
+)
+
+const (
+	// takeOverAfter is how long a commit's author has to do what follows from it.
+	takeOverAfter = 2 * time.Second
+	retryAfter    = time.Second
+)
+
+type mail struct {
+	// commits come from the follower, so they include the actor's own.
+	commits []*ledger.Commit
+	jobs    []*job
+	// doubts are grants that have stopped resolving, perhaps by a commit yet to be delivered.
+	doubts []string
+	// due asks for a step even if there is no command.
+	due bool
+}
+
+func (m *mail) empty() bool { return len(m.commits)+len(m.jobs)+len(m.doubts) == 0 && !m.due }
+
+type actor struct {
+	*Runner
+	id string
+	// The runner's lock guards these.
+	mail            mail
+	awake, released bool
+
+	// The rest belongs to the actor's goroutine.
+	namespace string
+	state     *run.State
+	head      ledger.Head
+	plan      *plan.Plan
+	waiters   []*job
+	watches   map[string]func()
+	timer     *time.Timer
+	// retryAt holds the timer back after a failure.
+	retryAt time.Time
+	// fatal is why the run cannot go on.
+	fatal error
+}
+
+// wake needs the lock.
+func (a *actor) wake() {
+	if !a.awake && !a.stopped {
+		a.awake = true
+		a.acting.Go(func() {
+			for m, ok := a.collect(); ok; m, ok = a.collect() {
+				a.handle(m)
+			}
+		})
+	}
+}
+
+func (a *actor) send(add func(*mail)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	add(&a.mail)
+	a.wake()
+}
+
+func (a *actor) collect() (m mail, ok bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.mail.empty() {
+		a.awake = false
+		a.release(a)
+		return m, false
+	}
+	m, a.mail = a.mail, mail{}
+	return m, true
+}
+
+func (a *actor) handle(m mail) {
+	defer a.survive(a.id, func() { a.startOver(m.jobs) })
+	a.absorb(m.commits)
+	if a.namespace != "" && !a.state.Exists() && a.catchUp(a.ctx, a.namespace) != nil {
+		a.retryAt = time.Now().Add(retryAfter)
+	}
+	suspicious := a.confirm(m.doubts)
+
+	var commands []*job
+	for _, j := range m.jobs {
+		switch err := a.admit(j); {
+		case err != nil:
+			j.finish(err)
+		case j.look != nil:
+			j.finish(a.look(j))
+		case j.until != nil:
+			a.waiters = append(a.waiters, j)
+		default:
+			commands = append(commands, j)
+		}
+	}
+	if len(commands) > 0 || (m.due || suspicious) && a.state.Exists() && a.ctx.Err() == nil {
+		a.step(commands)
+	}
+	a.waiters = slices.DeleteFunc(a.waiters, func(j *job) bool {
+		if j.ctx.Err() != nil || a.state.Ended() || j.until(a.state) {
+			j.finish(nil)
+		}
+		return j.finished
+	})
+	a.setTimer()
+}
+
+// admit reads a run that is not in memory, and refuses a job that is too late or has no run.
+func (a *actor) admit(j *job) error {
+	if j.ctx.Err() != nil {
+		return context.Cause(j.ctx)
+	}
+	if j.opens {
+		return nil
+	}
+	if !a.state.Exists() {
+		if err := a.catchUp(j.ctx, j.namespace); err != nil {
+			return err
+		}
+	}
+	if !a.state.Exists() || j.namespace != ledger.AnyNamespace && j.namespace != a.namespace {
+		return fault.ErrNotFound
+	}
+	return nil
+}
+
+func (a *actor) look(j *job) error {
+	world, err := a.world(j.ctx)
+	if err != nil {
+		return err
+	}
+	reader := a.state.Read(world)
+	return j.look(&reader)
+}
+
+// absorb takes commits from the follower, which has shown them to the grant tree.
+func (a *actor) absorb(commits []*ledger.Commit) {
+	for _, commit := range commits {
+		a.apply(commit)
+	}
+	for _, commit := range commits {
+		a.watch(commit)
+	}
+}
+
+// apply ignores a commit that is not the next.
+func (a *actor) apply(commit *ledger.Commit) {
+	if commit.Number == a.head.Number+1 {
+		a.namespace, a.head = commit.Namespace, commit.Head()
+		a.state.Apply(commit)
+		a.unwatch(commit)
+	}
+}
+
+func (a *actor) catchUp(ctx context.Context, namespace string) error {
+	fresh := !a.state.Exists()
+	for commit, err := range a.deps.Ledger.Read(ctx, namespace, ledger.RunTopic(a.id), a.head.Sequence) {
+		if err != nil {
+			if fresh { // the follower will not deliver the rest, and part of a run must not pass for all of it
+				a.forget()
+			}
+			return err
+		}
+		a.apply(commit)
+	}
+	return nil
+}
+
+func (a *actor) setTimer() {
+	at := a.state.Wake()
+	if soon := time.Now().Add(takeOverAfter); (a.state.Busy() || a.namespace != "" && !a.state.Exists()) && (at.IsZero() || soon.Before(at)) {
+		at = soon
+	}
+	if a.timer != nil {
+		a.timer.Stop()
+	}
+	if !at.IsZero() {
+		wait := max(time.Until(at), time.Until(a.retryAt))
+		a.timer = time.AfterFunc(wait, func() { a.send(func(m *mail) { m.due = true }) })
+	}
+}
+
+// forget drops the state, which is then read again from the ledger.
+func (a *actor) forget() { a.state, a.head = run.New(a.id), ledger.Head{} }
+
+// startOver follows a panic, which may have left the state half changed.
+func (a *actor) startOver(jobs []*job) {
+	for _, j := range jobs {
+		j.finish(errors.New("the run's actor panicked"))
+	}
+	a.forget()
+	a.setTimer()
+}
+
+// survive, when deferred, keeps one run's fault from stopping all the others.
+func (r *Runner) survive(id string, mend func()) {
+	if p := recover(); p != nil {
+		r.deps.Log.Error("panic in a run", "run", id, "panic", p, "stack", string(debug.Stack()))
+		if mend != nil {
+			mend()
+		}
+	}
+}

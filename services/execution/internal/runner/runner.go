@@ -1,0 +1,162 @@
+// Package runner is the shell around the run state machine.
+//
+// Each run has an actor: a mailbox, and a goroutine that lasts only while there
+// is mail. The actor packs the commands that are waiting into one commit, and
+// appends it after the last that it knows of. If another replica was first, it
+// catches up and decides again.
+package runner
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/plan"
+	"github.com/remit/remit/internal/service"
+	"github.com/remit/remit/services/execution/internal/run"
+)
+
+const (
+	// keptSettled is how many finished runs stay in memory, for the reads that tend to follow.
+	keptSettled = 256
+	// drainFor is how long effects under way may take to finish at shutdown.
+	drainFor = 3 * time.Second
+)
+
+// Ref names a run. Its namespace may be ledger.AnyNamespace.
+type Ref struct{ Namespace, ID string }
+
+// Compile gives the plan of a stored spec.
+type Compile func(ctx context.Context, spec *ledgerv1.Payload, inline func(digest []byte) []byte) (*plan.Plan, error)
+
+// Carry does an effect, once this process's views hold the commit that called for it.
+type Carry func(context.Context, Ref, run.Effect)
+
+// Runner holds the live runs.
+type Runner struct {
+	deps    *service.Deps
+	compile Compile
+	carry   Carry
+	ctx     context.Context
+	stop    context.CancelFunc
+
+	acting, effects sync.WaitGroup
+
+	// mu guards what follows, and every mailbox.
+	mu      sync.Mutex
+	actors  map[string]*actor
+	settled []*actor
+	// since is when it began to serve. Until then, commits only pile up in mailboxes.
+	since             time.Time
+	draining, stopped bool
+}
+
+// New makes a runner. It needs Apply as a ledger view, and Run as a loop.
+func New(deps *service.Deps, compile Compile, carry Carry) *Runner {
+	r := &Runner{deps: deps, compile: compile, carry: carry, actors: map[string]*actor{}}
+	r.ctx, r.stop = context.WithCancel(context.Background())
+	return r
+}
+
+// Apply is the runner's ledger view.
+func (r *Runner) Apply(commit *ledger.Commit) {
+	id, ok := commit.Run()
+	if !ok {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.stopped || r.actors[id] == nil && commit.Number > 1 { // a finished run, which is read when asked for
+		return
+	}
+	a := r.actor(id)
+	a.mail.commits = append(a.mail.commits, commit)
+	switch {
+	case !r.since.IsZero() || a.awake:
+		a.wake()
+	case settles(a.mail.commits[0], commit):
+		delete(r.actors, id)
+	}
+}
+
+// settles reports whether a commit leaves nothing to do in the run that first opened.
+func settles(first, commit *ledger.Commit) bool {
+	expires := first.Events[0].GetRunStarted().GetExpiresAt() != nil
+	for _, event := range commit.Events {
+		if event.GetPayloadErased() != nil || !expires && ledger.EndsRun(event) {
+			return true
+		}
+	}
+	return false
+}
+
+// Run takes up the runs that the ledger left unfinished, and keeps their time until ctx ends.
+func (r *Runner) Run(ctx context.Context) {
+	r.mu.Lock()
+	r.since = time.Now()
+	for _, a := range r.actors {
+		a.mail.due = true
+		a.wake()
+	}
+	r.mu.Unlock()
+
+	<-ctx.Done()
+	r.mu.Lock()
+	r.draining = true
+	r.mu.Unlock()
+	defer time.AfterFunc(drainFor, r.stop).Stop()
+	r.effects.Wait()
+
+	r.stop()
+	r.mu.Lock()
+	r.stopped = true
+	r.mu.Unlock()
+	r.acting.Wait()
+}
+
+// actor needs the lock.
+func (r *Runner) actor(id string) *actor {
+	a := r.actors[id]
+	if a == nil {
+		a = &actor{Runner: r, id: id, state: run.New(id)}
+		r.actors[id] = a
+	}
+	return a
+}
+
+// release forgets an idle actor that has no run, and the oldest of those whose runs have settled. It needs the lock.
+func (r *Runner) release(a *actor) {
+	switch {
+	case a.namespace == "":
+	case a.state.Settled() && !a.released:
+		a.released, r.settled = true, append(r.settled, a)
+		if len(r.settled) <= keptSettled {
+			return
+		}
+		a, r.settled[0], r.settled = r.settled[0], nil, r.settled[1:]
+	default:
+		return
+	}
+	if r.actors[a.id] == a {
+		delete(r.actors, a.id)
+	}
+}
+
+// start begins a commit's effects. Any that a stopping replica leaves undone are taken over at their deadlines.
+func (r *Runner) start(ctx context.Context, ref Ref, sequence uint64, effects []run.Effect) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.draining {
+		return
+	}
+	for _, effect := range effects {
+		r.effects.Go(func() {
+			defer r.survive(ref.ID, nil)
+			if r.deps.Ledger.Await(ctx, sequence) == nil {
+				r.carry(ctx, ref, effect)
+			}
+		})
+	}
+}

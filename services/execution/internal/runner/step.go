@@ -1,0 +1,169 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/internal/telemetry"
+	"github.com/remit/remit/services/execution/internal/run"
+)
+
+const (
+	// stepFor bounds one commit, with the payloads that it reads and saves.
+	stepFor = 30 * time.Second
+	// proposeFor is how long a commit waits for standing bids. Bidding matches any that it misses.
+	proposeFor = 500 * time.Millisecond
+)
+
+// step makes one commit, of as many commands as fit and all that follows from them.
+func (a *actor) step(commands []*job) {
+	namespace, parent := a.namespace, a.state.Traceparent
+	if !a.state.Exists() {
+		namespace, parent = commands[0].namespace, telemetry.Traceparent(commands[0].ctx)
+	}
+	traced := telemetry.Continue(a.ctx, parent)
+	refusals, effects, err := a.commit(traced, namespace, commands)
+	if errors.Is(err, ledger.ErrConflict) {
+		if err = a.catchUp(traced, namespace); err == nil {
+			a.again(commands)
+			return
+		}
+	}
+	if err != nil {
+		a.failed(commands, err)
+		return
+	}
+	a.start(traced, Ref{namespace, a.id}, a.head.Sequence, effects)
+	for i, refusal := range refusals {
+		commands[i].sequence = a.head.Sequence
+		commands[i].finish(refusal)
+	}
+	if rest := commands[len(refusals):]; len(rest) > 0 || a.state.Busy() {
+		a.again(rest)
+	}
+}
+
+func (a *actor) again(commands []*job) {
+	a.send(func(m *mail) { m.jobs, m.due = append(commands, m.jobs...), true })
+}
+
+func (a *actor) failed(commands []*job, err error) {
+	if a.ctx.Err() != nil {
+		err = errStopping
+	}
+	if fault.Reason(err) == fault.ReasonTooLarge && len(commands) == 0 {
+		a.fatal = err
+	}
+	a.retryAt = time.Now().Add(retryAfter)
+	for _, j := range commands {
+		j.finish(err)
+	}
+}
+
+// commit gives the answer to each command that it had room for. A crash before
+// the append leaves nothing; one after it leaves effects that have deadlines.
+func (a *actor) commit(ctx context.Context, namespace string, commands []*job) (refusals []error, effects []run.Effect, err error) {
+	ctx, cancel := context.WithTimeout(ctx, stepFor)
+	defer cancel()
+	world, err := a.world(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	tx := a.state.Begin(world)
+	if a.fatal != nil {
+		tx.Abort(a.fatal)
+	}
+	for _, j := range commands {
+		if !tx.Full() {
+			refusals = append(refusals, j.decide(tx))
+		}
+	}
+	tx.Advance()
+	a.takeStandingBids(ctx, namespace, tx)
+	decision, err := tx.Close()
+	if err == nil && len(decision.Events) > 0 {
+		err = a.store(ctx, ledger.Draft{Namespace: namespace, Topic: ledger.RunTopic(a.id), After: a.head, Time: world.Now}, decision)
+	}
+	if err != nil {
+		tx.Abandon()
+		return nil, nil, err
+	}
+	a.plan = cmp.Or(a.plan, tx.Plan)
+	return refusals, decision.Effects, nil
+}
+
+func (a *actor) store(ctx context.Context, draft ledger.Draft, decision run.Decision) (err error) {
+	ctx, span := telemetry.Start(ctx, "execution commit")
+	defer func() { telemetry.End(span, err) }()
+	draft.Events = decision.Events
+	if draft.Attachments, err = a.deps.Payloads.Save(ctx, decision.Blobs...); err != nil {
+		return err
+	}
+	commit, err := a.deps.Ledger.Append(ctx, draft)
+	if err == nil {
+		a.apply(commit)
+	}
+	return err
+}
+
+// takeStandingBids lets assignments ride in the commit that posts their tasks.
+func (a *actor) takeStandingBids(ctx context.Context, namespace string, tx *run.Tx) {
+	openings, retiring := tx.Openings()
+	if len(openings) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, proposeFor)
+	defer cancel()
+	proposal, _ := mesh.Call[meshv1.ProposeResponse](ctx, a.deps.Mesh, &meshv1.ProposeRequest{Namespace: namespace, Openings: openings, Retiring: retiring})
+	for _, award := range proposal.GetAwards() {
+		_, name, _ := ids.Split(award.TaskId)
+		_ = tx.Award(name, award) // if refused, the posting stays open
+	}
+}
+
+// world fails only if the run's plan is out of reach for now.
+func (a *actor) world(ctx context.Context) (run.World, error) {
+	now := time.Now()
+	switch spec := a.state.Started.GetSpec(); {
+	case spec == nil:
+	case payload.Expired(spec, now):
+		a.plan = nil
+	case a.plan == nil && a.fatal == nil:
+		var err error
+		if a.plan, err = a.compile(ctx, spec, a.state.Inline); fault.Code(err) == codes.Unavailable || ctx.Err() != nil {
+			return run.World{}, cmp.Or(err, ctx.Err())
+		}
+		a.fatal = err
+	}
+	a.mu.Lock()
+	since := cmp.Or(a.since, now)
+	a.mu.Unlock()
+	return run.World{
+		Now: now, Since: since, Plan: a.plan, NewID: ids.New,
+		Load: func(ref *ledgerv1.Payload) ([]byte, error) {
+			data, err := a.deps.Payloads.Load(ctx, ref, nil)
+			if err != nil && ctx.Err() != nil {
+				return nil, fault.Unavailable("the payload store did not answer in time; try again")
+			}
+			return data, err
+		},
+		Resolves: func(id string) bool { return a.deps.Grants.Resolve(id, now) != nil },
+		Entity: func(name string) *ledgerv1.Actor {
+			if g := a.deps.Grants.Entity(a.namespace, name, now); g != nil {
+				return g.Actor()
+			}
+			return nil
+		},
+	}, nil
+}

@@ -1,0 +1,73 @@
+package runner
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/mesh"
+)
+
+// watch has the grant tree tell the actor if a grant that a commit made stops resolving.
+func (a *actor) watch(commit *ledger.Commit) {
+	for _, event := range commit.Events {
+		id := event.GetEnvelopeIssued().GetEnvelopeId()
+		if event.GetRunStarted() != nil {
+			id = a.id
+		}
+		if !a.relies(id) {
+			continue
+		}
+		doubt := func() { a.send(func(m *mail) { m.doubts = append(m.doubts, id) }) }
+		g := a.deps.Grants.Resolve(id, time.Now())
+		if g == nil {
+			doubt()
+			continue
+		}
+		if a.watches == nil {
+			a.watches = map[string]func(){}
+		}
+		a.watches[id] = g.Watch(nil, doubt)
+	}
+}
+
+func (a *actor) unwatch(commit *ledger.Commit) {
+	for _, event := range commit.Events {
+		if id := event.GetEnvelopeRetired().GetEnvelopeId(); a.watches[id] != nil {
+			a.watches[id]()
+			delete(a.watches, id)
+		}
+	}
+	if a.state.Ended() {
+		for _, stop := range a.watches {
+			stop()
+		}
+		a.watches = nil
+	}
+}
+
+// relies reports whether the state takes a grant to be live.
+func (a *actor) relies(id string) bool {
+	return id == a.id && !a.state.Ended() || a.state.Envelope(id) != nil
+}
+
+// confirm tells the state of the grants that were taken from it, and reports whether there are any.
+// Most doubts are about envelopes that the run itself has just retired.
+func (a *actor) confirm(doubts []string) bool {
+	if !slices.ContainsFunc(doubts, a.relies) {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(a.ctx, mesh.Quick)
+	defer cancel()
+	_, _ = a.deps.Ledger.Sync(ctx) // only spares a conflict
+	a.mu.Lock()
+	commits := a.mail.commits
+	a.mail.commits = nil
+	a.mu.Unlock()
+	a.absorb(commits)
+	for _, id := range doubts {
+		a.state.Suspect(id)
+	}
+	return true
+}

@@ -1,0 +1,78 @@
+package execution
+
+import (
+	"context"
+	"time"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/scope"
+	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/services/execution/internal/run"
+	"github.com/remit/remit/services/execution/internal/runner"
+)
+
+// longestWait is how long a reply may be held for a run or a task to finish.
+const longestWait = 5 * time.Minute
+
+// locate takes apart the id of a run or a task, and looks for it only where the caller can see.
+func locate(caller *grant.Grant, id string) (ref runner.Ref, task string, err error) {
+	if ref, task, err = anywhere(id); !caller.Spans() {
+		ref.Namespace = caller.Namespace
+	}
+	return ref, task, err
+}
+
+func (s *server) getRun(ctx context.Context, caller *grant.Grant, request *remitv1.GetRunRequest) (*remitv1.Run, error) {
+	ref, task, err := locate(caller, request.Id)
+	if err != nil || task != "" {
+		return nil, fault.ErrNotFound
+	}
+	return s.showRun(ctx, ref, request.Wait, func(facts grant.Run) error {
+		if !caller.MayRead(facts) {
+			return fault.ErrNotFound
+		}
+		return nil
+	})
+}
+
+func (s *server) showRun(ctx context.Context, ref runner.Ref, wait bool, allow func(grant.Run) error) (*remitv1.Run, error) {
+	if wait {
+		s.await(ctx, ref, func(state *run.State) bool { return allow(state.Facts()) != nil })
+	}
+	return runner.See(ctx, s.runs, ref, func(r *run.Reader) (*remitv1.Run, error) {
+		if err := allow(r.Facts()); err != nil {
+			return nil, err
+		}
+		return r.ShowRun(), nil
+	})
+}
+
+// await returns once until holds, or the run has ended, or the caller has waited long enough.
+func (s *server) await(ctx context.Context, ref runner.Ref, until func(*run.State) bool) {
+	ctx, cancel := context.WithTimeout(ctx, longestWait)
+	defer cancel()
+	s.runs.Wait(ctx, ref, until)
+}
+
+func (s *server) cancelRun(ctx context.Context, caller *grant.Grant, request *remitv1.CancelRunRequest) (*remitv1.Run, error) {
+	ref, task, err := locate(caller, request.Id)
+	if err != nil || task != "" {
+		return nil, fault.ErrNotFound
+	}
+	_, err = s.runs.Do(ctx, ref, func(tx *run.Tx) error {
+		if !caller.Owns(tx.Facts()) && !caller.Reaches(scope.Admin, tx.Facts()) {
+			return fault.ErrNotFound
+		}
+		return tx.Cancel(caller.Actor(), request.Reason)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return runner.See(ctx, s.runs, ref, func(r *run.Reader) (*remitv1.Run, error) {
+		if !caller.MayRead(r.Facts()) {
+			return &remitv1.Run{RunId: r.ID, State: r.Status}, nil
+		}
+		return r.ShowRun(), nil
+	})
+}

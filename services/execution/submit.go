@@ -1,0 +1,158 @@
+package execution
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/model"
+	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/internal/plan"
+	"github.com/remit/remit/internal/scope"
+	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/services/execution/internal/flows"
+	"github.com/remit/remit/services/execution/internal/run"
+	"github.com/remit/remit/services/execution/internal/runner"
+)
+
+type submitter = func(context.Context, *grant.Grant, *remitv1.RunRequest) (*remitv1.Run, error)
+
+func waiting(submit submitter) submitter {
+	return func(ctx context.Context, caller *grant.Grant, request *remitv1.RunRequest) (*remitv1.Run, error) {
+		request.Wait = true
+		return submit(ctx, caller, request)
+	}
+}
+
+func (s *server) runTask(ctx context.Context, caller *grant.Grant, request *remitv1.RunRequest) (*remitv1.Run, error) {
+	if request.Task == nil {
+		return nil, fault.Invalid("task", "is required")
+	}
+	return s.runFlow(ctx, caller, request)
+}
+
+func (s *server) runFlow(ctx context.Context, caller *grant.Grant, request *remitv1.RunRequest) (*remitv1.Run, error) {
+	namespace, err := caller.Enter(request.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	ref := runner.Ref{Namespace: namespace, ID: ids.New("run")}
+	var digest []byte
+	if request.IdempotencyKey != "" {
+		ref.ID = ids.Derive("run", caller.Entity.Id, namespace, request.IdempotencyKey)
+		if digest, err = requestDigest(request); err != nil {
+			return nil, err
+		}
+	}
+	submission, err := s.check(ctx, caller, ref, request)
+	if submission.RequestDigest = digest; err == nil {
+		err = s.runs.Start(ctx, ref, submission)
+	} else if digest != nil && s.started(ctx, ref, digest) {
+		err = nil // a repeat still gets its run, though the flow has changed since
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.showRun(ctx, ref, request.Wait, func(facts grant.Run) error {
+		if !caller.MayRead(facts) { // another of the entity's tokens submitted it
+			return run.ErrKeyReused
+		}
+		return nil
+	})
+}
+
+// requestDigest covers the key, which the ledger does not hold, so nobody can test guesses at an expired input against it.
+func requestDigest(r *remitv1.RunRequest) ([]byte, error) {
+	data, err := flows.Encode(&remitv1.RunRequest{
+		Flow: r.Flow, Version: r.Version, Spec: r.Spec, Task: r.Task, Input: r.Input, IdempotencyKey: r.IdempotencyKey,
+	})
+	sum := sha256.Sum256(data)
+	return sum[:], err
+}
+
+func (s *server) started(ctx context.Context, ref runner.Ref, digest []byte) bool {
+	same, _ := runner.See(ctx, s.runs, ref, func(r *run.Reader) (bool, error) { return bytes.Equal(r.Started.RequestDigest, digest), nil })
+	return same
+}
+
+// check refuses whatever is wrong with a request, before anything starts.
+func (s *server) check(ctx context.Context, caller *grant.Grant, ref runner.Ref, request *remitv1.RunRequest) (submission run.Submission, err error) {
+	switch {
+	case count(request.Flow != "", request.Spec != nil, request.Task != nil) != 1:
+		err = fault.Invalid("flow", "give exactly one of flow, spec and task")
+	case !caller.May(scope.Run):
+		err = fault.ErrNotFound
+	case request.Flow != "":
+		submission, err = s.registered(ctx, caller, ref, request)
+	default:
+		submission, err = inline(caller, ref, request)
+	}
+	if err != nil {
+		return submission, err
+	}
+	input := []byte(cmp.Or(request.Input.GetText(), "{}"))
+	if err := cmp.Or(submission.Plan.Authorize(caller), submission.Plan.CheckInput(input)); err != nil {
+		return submission, err
+	}
+	if task, needed := submission.Plan.NeedsModel(); needed && s.Config.Model.BaseURL == "" {
+		return submission, fault.Invalid("", "task %q needs a model, but %v", task, model.ErrUnconfigured)
+	}
+	submission.Submitter, submission.Owners = caller.Actor(), caller.Lineage()
+	submission.Input = payload.Seal(ref.ID, input, submission.Expires)
+	return submission, nil
+}
+
+func (s *server) registered(ctx context.Context, caller *grant.Grant, ref runner.Ref, request *remitv1.RunRequest) (run.Submission, error) {
+	version := s.flows.Find(ref.Namespace, request.Flow, request.Version)
+	if version == nil || !caller.HoldsFlow(request.Flow) {
+		return run.Submission{}, fault.ErrNotFound
+	}
+	p, err := s.flows.Compile(ctx, version.Spec, version.Inline)
+	if err != nil {
+		return run.Submission{}, err
+	}
+	return run.Submission{Plan: p, Version: version.Version, Spec: version.Blob(), Expires: expiry(p)}, nil
+}
+
+func inline(caller *grant.Grant, ref runner.Ref, request *remitv1.RunRequest) (run.Submission, error) {
+	if !caller.May(scope.Author) {
+		return run.Submission{}, fault.ErrNotFound
+	}
+	if request.Version != 0 {
+		return run.Submission{}, fault.Invalid("version", "is only for a registered flow")
+	}
+	spec := request.Spec
+	if spec == nil {
+		spec = plan.Single(request.Task)
+	}
+	p, err := plan.Compile(spec)
+	if err != nil {
+		return run.Submission{}, err
+	}
+	data, err := flows.Encode(spec)
+	expires := expiry(p)
+	return run.Submission{Plan: p, Spec: payload.Seal(ref.ID, data, expires), Expires: expires}, err
+}
+
+func expiry(p *plan.Plan) *timestamppb.Timestamp {
+	if p.Spec.ExpireSecs == 0 {
+		return nil
+	}
+	return timestamppb.New(time.Now().Add(time.Duration(p.Spec.ExpireSecs * float64(time.Second))))
+}
+
+func count(conditions ...bool) (n int) {
+	for _, holds := range conditions {
+		if holds {
+			n++
+		}
+	}
+	return n
+}
