@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/url"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -49,7 +46,6 @@ stands for that file too.`,
 	flags.Float64Var(&terms.Cost, "cost", 0, "the cost to bid")
 	duration := flags.Duration("duration", 0, "the time to bid")
 	flags.Float64Var(&terms.Confidence, "confidence", 0, "the confidence to bid, up to 1")
-	mcpURL := flags.String("mcp-url", "", "the `URL` of the gateway's MCP door (default $REMIT_MCP_URL)")
 	logger := a.logFlag(cmd)
 	return calling(cmd, func(ctx context.Context, gateway remote, command []string) error {
 		if _, err := exec.LookPath(command[0]); err != nil {
@@ -59,13 +55,14 @@ stands for that file too.`,
 		if fair := terms.Cost >= 0 && terms.DurationSecs >= 0 && terms.Confidence >= 0 && terms.Confidence <= 1; !fair || runner.Concurrency < 1 {
 			return invalid("--concurrency must be at least 1, --cost and --duration at least 0, and --confidence from 0 to 1")
 		}
+		mcpURL, err := gateway.mcpURL()
+		if err != nil {
+			return err
+		}
 		log := logger()
 		p := &program.Program{
-			Command: command, Text: *text, URL: gateway.URL, MCPURL: cmp.Or(*mcpURL, gateway.MCPURL, usualMCPURL(gateway.URL)),
+			Command: command, Text: *text, URL: gateway.URL, MCPURL: mcpURL,
 			Env: program.Inherited(os.Environ(), gateway.Token), Log: log,
-		}
-		if p.MCPURL == "" {
-			log.Warn("the command will get no MCP config: set REMIT_MCP_URL or --mcp-url")
 		}
 		if err := program.Shield(); err != nil {
 			return fmt.Errorf("hide the agent's token from its command: %w", err)
@@ -82,24 +79,12 @@ stands for that file too.`,
 			ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
 			defer stop()
 		}
-		err := runner.Run(ctx)
+		err = runner.Run(ctx)
 		if errors.Is(err, agent.ErrUnauthorized) {
 			return &failure{err, exitUnauthorized, "an admin registers an agent with `remit entity create NAME --kind agent --action bid --capability NAME`"}
 		}
 		return err
 	})
-}
-
-// usualMCPURL gives the MCP door beside a REST URL, or beside a gRPC one on the default port, or else nothing.
-func usualMCPURL(gateway string) string {
-	if strings.HasPrefix(gateway, "http") {
-		return strings.TrimRight(gateway, "/") + "/mcp"
-	}
-	u, err := url.Parse(gateway)
-	if err != nil || u.Port() != "9090" {
-		return ""
-	}
-	return strings.Replace(u.Scheme, "grpc", "http", 1) + "://" + net.JoinHostPort(u.Hostname(), "8082") + "/mcp"
 }
 
 func (a *app) agentsCommand() *cobra.Command {

@@ -18,9 +18,19 @@ const defaultURL = "http://127.0.0.1:8080"
 // target is a gateway, and how to act on it.
 type target struct {
 	URL       string `json:"url"`
-	MCPURL    string `json:"mcp_url,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
 	Token     string `json:"token,omitempty"`
+}
+
+// mcpURL gives the gateway's MCP endpoint, which it also serves beside REST.
+func (t target) mcpURL() (string, error) {
+	if given := strings.TrimSpace(os.Getenv("REMIT_MCP_URL")); given != "" {
+		return given, nil
+	}
+	if !strings.HasPrefix(strings.ToLower(t.URL), "http") {
+		return "", invalid("%s does not say where the MCP door is; set REMIT_MCP_URL", t.URL)
+	}
+	return strings.TrimRight(t.URL, "/") + "/mcp", nil
 }
 
 // remote is what a command that calls a gateway is given.
@@ -89,14 +99,14 @@ func findTarget(name string) (target, error) {
 		current.Namespace = "" // it went with the saved token
 	}
 	return target{
-		URL: cmp.Or(current.URL, defaultURL), MCPURL: cmp.Or(env.MCPURL, current.MCPURL),
+		URL:       cmp.Or(current.URL, defaultURL),
 		Namespace: cmp.Or(env.Namespace, current.Namespace), Token: cmp.Or(env.Token, current.Token),
 	}, nil
 }
 
 func targetFromEnv() (t target, err error) {
 	get := func(name string) string { return strings.TrimSpace(os.Getenv(name)) }
-	t = target{URL: get("REMIT_URL"), MCPURL: get("REMIT_MCP_URL"), Namespace: get("REMIT_NAMESPACE"), Token: get("REMIT_TOKEN")}
+	t = target{URL: get("REMIT_URL"), Namespace: get("REMIT_NAMESPACE"), Token: get("REMIT_TOKEN")}
 	if path := get("REMIT_TOKEN_FILE"); path != "" && t.Token == "" {
 		t.Token, err = readToken(path)
 	}

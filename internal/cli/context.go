@@ -35,7 +35,6 @@ from the environment.`,
 		Args: exactly("NAME"),
 	}
 	url := cmd.Flags().String("url", "", "the gateway's `URL` (default $REMIT_URL, the current context's, or "+defaultURL+")")
-	mcpURL := cmd.Flags().String("mcp-url", "", "the `URL` of the gateway's MCP door")
 	namespace := cmd.Flags().StringP("namespace", "n", "", "for the operator: the `NAMESPACE` to act in")
 	tokenFile := cmd.Flags().String("token-file", "", "read the token from this `FILE`, or - for standard input (default $REMIT_TOKEN)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -56,7 +55,7 @@ from the environment.`,
 		var who *remitv1.Identity
 		if err := editContexts(func(saved *contexts) error {
 			t.URL = cmp.Or(*url, t.URL, saved.Contexts[saved.Current].URL, defaultURL)
-			t.MCPURL, t.Namespace = cmp.Or(*mcpURL, t.MCPURL), cmp.Or(*namespace, t.Namespace)
+			t.Namespace = cmp.Or(*namespace, t.Namespace)
 			saved.Contexts[name], saved.Current = t, cmp.Or(saved.Current, name)
 			gateway, err := client.New(t.URL, t.Token)
 			if err != nil {

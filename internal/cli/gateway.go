@@ -147,7 +147,7 @@ against the NATS that "remit init" prepared. Any number of replicas may run.`,
 		Example: `  remit serve authority --data /var/lib/remit
   remit serve edge --nats-url nats://127.0.0.1:4222 --http 0.0.0.0:8080`,
 		ValidArgs: host.Names(),
-		Args:      cobra.MatchAll(exactly("SERVICE"), cobra.OnlyValidArgs),
+		Args:      cobra.MatchAll(exactly("SERVICE"), func(_ *cobra.Command, args []string) error { return host.CheckName(args[0]) }),
 	}
 	load, logger := configFlags(cmd, "data", "nats-url", "http", "ws", "mcp", "grpc"), a.logFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -21,9 +20,9 @@ or to REMIT_MCP_URL if that is set, and outlasts a restart of the gateway.`,
 		Example: `  {"mcpServers": {"remit": {"command": "remit", "args": ["mcp"], "env": {"REMIT_TOKEN": "..."}}}}`,
 		Args:    cobra.NoArgs,
 	}, func(ctx context.Context, gateway remote, _ []string) error {
-		endpoint := cmp.Or(gateway.MCPURL, usualMCPURL(gateway.URL))
-		if endpoint == "" {
-			return invalid("%s does not say where the MCP door is; set REMIT_MCP_URL", gateway.URL)
+		endpoint, err := gateway.mcpURL()
+		if err != nil {
+			return err
 		}
 		server, err := mcpstdio.New(ctx, endpoint, secret.Text(gateway.Token), version())
 		if err != nil {

@@ -88,6 +88,7 @@ Commands that call a gateway read REMIT_URL and REMIT_TOKEN, or a saved context.
 		a.devCommand(),
 		a.initCommand(),
 		a.serveCommand(),
+		a.configCommand(),
 		a.keyCommand(),
 	)
 	classifyErrors(root)

@@ -100,7 +100,7 @@ func parseYAML(data []byte) (*yaml.Node, *Problem) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, yamlProblem(err, data)
+			return nil, YAMLProblem(err, data)
 		case len(doc.Content) == 0 || doc.Content[0].ShortTag() == nullTag:
 		case root != nil:
 			return nil, problemAt(positionOf(&doc), "a second YAML document starts here"+hint.Mark+"keep one to a file")
@@ -136,7 +136,8 @@ var (
 	bareHole  = regexp.MustCompile(`[\[{][^"'\n]*\$\{\{`)
 )
 
-func yamlProblem(err error, data []byte) *Problem {
+// YAMLProblem explains the parser's error for data, with a hint if the cause is a common one.
+func YAMLProblem(err error, data []byte) *Problem {
 	match := yamlError.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(match[1])
 	text := "invalid YAML: " + hint.Clip(match[2], messageBytes)

@@ -37,6 +37,13 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestAFileOfUsersJSONHasNoFieldsOfOurs(t *testing.T) {
+	var value remitv1.Json
+	if file := ReadFile("input.yaml", []byte("text: 5\nText: b"), &value); value.Text != `{"text":5,"Text":"b"}` || file.Problems != nil {
+		t.Errorf("got %s, %v", value.Text, file.Problems)
+	}
+}
+
 func TestProblemsHavePositions(t *testing.T) {
 	bomb, merges := "input:\n  a0: &a0 [x]\n", "input:\n  a0: &a0 {}\n"
 	for i := range 40 {

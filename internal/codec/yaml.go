@@ -81,7 +81,9 @@ func (c *converter) enter(n *yaml.Node) bool {
 }
 
 func (c *converter) message(n *yaml.Node, desc protoreflect.MessageDescriptor, path string) {
-	c.mark(path, n)
+	if c.mark(path, n); desc.FullName() == jsonName {
+		desc = nil
+	}
 	c.node(n, desc, false, path)
 }
 

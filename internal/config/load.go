@@ -13,6 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/remit/remit/internal/codec"
 	"github.com/remit/remit/internal/hint"
 	"github.com/remit/remit/internal/limit"
 )
@@ -68,7 +69,8 @@ func read(path string) (*yaml.Node, error) {
 		case err != nil && strings.Contains(err.Error(), "expected ','") && bytes.Contains(data, []byte("${")):
 			return nil, fmt.Errorf("%s: %w%sinside { } or [ ], put quotes around a value with ${VAR}", path, err, hint.Mark)
 		case err != nil:
-			return nil, fmt.Errorf("%s: %w", path, err)
+			problem := codec.YAMLProblem(err, data)
+			return nil, fmt.Errorf("%s:%d: %s", path, max(problem.Line, 1), problem.Violation.Problem)
 		case len(doc.Content) == 0 || isNull(doc.Content[0]):
 		case !root.IsZero():
 			return nil, fmt.Errorf("%s:%d: a second YAML document starts here%skeep one to a file", path, doc.Line, hint.Mark)

@@ -25,12 +25,19 @@ func Names() []string {
 	return names
 }
 
+// CheckName refuses what is not one of Names.
+func CheckName(name string) error {
+	if !slices.Contains(Names(), name) {
+		return fmt.Errorf("there is no service %s%s", hint.Quote(name), hint.Choose(name, Names()))
+	}
+	return nil
+}
+
 // Serve runs one service until ctx ends. It waits for NATS, and outlasts any
 // outage of it. ready is given the service's addresses, by listener.
 func Serve(ctx context.Context, name string, cfg *config.Config, log *slog.Logger, ready func(addresses map[string]string)) error {
-	i := slices.Index(Names(), name)
-	if i < 0 {
-		return fmt.Errorf("there is no service %s%s", hint.Quote(name), hint.Choose(name, Names()))
+	if err := CheckName(name); err != nil {
+		return err
 	}
 	dial := func(name string) (*nats.Conn, error) { return connect(ctx, cfg.NATS, name, log) }
 	if name != mesh.Edge {
@@ -38,7 +45,7 @@ func Serve(ctx context.Context, name string, cfg *config.Config, log *slog.Logge
 			return err
 		}
 	}
-	err := service.Run(ctx, service.Host{Config: cfg, Log: log, Dial: dial, OnReady: ready}, services()[i])
+	err := service.Run(ctx, service.Host{Config: cfg, Log: log, Dial: dial, OnReady: ready}, services()[slices.Index(Names(), name)])
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // asked to stop
 	}

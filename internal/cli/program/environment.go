@@ -2,7 +2,6 @@ package program
 
 import (
 	"encoding/json"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,12 +31,6 @@ func (p *Program) prepare(task *agent.Task, dir string) (args, env []string, err
 		"REMIT_CONTEXTS="+filepath.Join(dir, "contexts.json"))
 	if parent := task.Assignment.Traceparent; parent != "" {
 		env = append(env, "TRACEPARENT="+parent)
-	}
-	if p.MCPURL == "" {
-		if slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, configMark) }) {
-			return nil, nil, errors.New("the command needs an MCP config, and the agent was given no MCP URL")
-		}
-		return args, env, nil
 	}
 	config, err := json.Marshal(map[string]any{"mcpServers": map[string]any{"remit": map[string]any{
 		"type": "http", "url": p.MCPURL, "headers": map[string]string{"Authorization": "Bearer " + token},

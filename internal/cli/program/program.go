@@ -30,7 +30,7 @@ type Program struct {
 	Command []string
 	// Text says that the command prints text rather than JSON.
 	Text bool
-	// URL and MCPURL are the gateway's. MCPURL may be empty.
+	// URL and MCPURL are the gateway's.
 	URL, MCPURL string
 	// Env is what the command inherits: see Inherited.
 	Env []string
