@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -131,7 +132,7 @@ func (s *Story) detail(commit *ledger.Commit, event *ledgerv1.Event) string {
 	case *ledgerv1.Event_ToolReturned:
 		return body.ToolReturned.Tool + " " + body.ToolReturned.Outcome
 	case *ledgerv1.Event_ToolRefused:
-		return body.ToolRefused.Tool
+		return strconv.Quote(body.ToolRefused.Tool) // any text at all, which must not pass for ours
 	case *ledgerv1.Event_ResultSubmitted:
 		return payload.Digest(body.ResultSubmitted.Output.GetDigest())
 	case *ledgerv1.Event_VerificationPassed, *ledgerv1.Event_VerificationFailed:

@@ -30,7 +30,7 @@ func TestStoryTracesAuthority(t *testing.T) {
 alice|TOKEN_DERIVED||g2|alice
 alice|RUN_STARTED|a|triage|alice > token
 scorer|ENVELOPE_ISSUED|a|e1 with query|
-scorer|TOOL_REFUSED|a|delete (scope)|alice > token > run of triage > envelope of scorer`
+scorer|TOOL_REFUSED|a|"delete" (scope)|alice > token > run of triage > envelope of scorer`
 	if got := strings.Join(told, "\n"); got != want {
 		t.Errorf("got\n%s", got)
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"net"
-	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -118,20 +117,52 @@ func TestNoServiceStartsOnALedgerThatLostCommits(t *testing.T) {
 }
 
 func TestARunningServiceStopsWhenNATSComesBackWithLess(t *testing.T) {
-	d := deploy(t)
-	d.nats.Stop()
-	older := t.TempDir()
-	refused(t, os.CopyFS(older, os.DirFS(d.store)), "")
-	d.listen()
-	d.register(&ledgerv1.Entity{Name: "a"})
+	for name, c := range map[string]struct {
+		meanwhile func(*deployment)
+		says      string
+	}{
+		"shorter": {func(*deployment) {}, "may have lost a revocation"},
+		"regrown": {func(d *deployment) { d.register(&ledgerv1.Entity{Name: "b"}, &ledgerv1.Entity{Name: "c"}) }, "came back without ledger message 1"},
+		"missing": {func(d *deployment) { refused(t, d.js().DeleteStream(t.Context(), ledger.Stream), "") }, "the ledger is missing"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d, other := deploy(t), deploy(t)
+			d.register(&ledgerv1.Entity{Name: "a"})
+			c.meanwhile(other)
+			other.nats.Stop()
 
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	refused(t, host.Serve(ctx, mesh.Bidding, d.cfg, quiet, func(map[string]string) {
-		d.nats.Stop()
-		d.store = older
-		d.listen()
-	}), "has gone back from message 1 to 0")
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			refused(t, host.Serve(ctx, mesh.Bidding, d.cfg, quiet, func(map[string]string) {
+				d.nats.Stop()
+				d.store = other.store
+				d.listen()
+			}), c.says)
+		})
+	}
+}
+
+func TestAnOutageThatLosesNothingStopsNothing(t *testing.T) {
+	d := deploy(t)
+	d.register(&ledgerv1.Entity{Name: "a"})
+	served := *d.cfg
+	served.Data = t.TempDir()
+	ctx, cancel := context.WithCancel(t.Context())
+	ready, done := make(chan struct{}), make(chan error, 1)
+	go func() { done <- host.Serve(ctx, mesh.Bidding, &served, quiet, func(map[string]string) { close(ready) }) }()
+	<-ready
+	d.nats.Stop()
+	d.listen()
+	d.register(&ledgerv1.Entity{Name: "b"})
+	for must(audit.Newest(served.Data)).Size < 2 {
+		select {
+		case err := <-done:
+			t.Fatalf("it stopped: %v", err)
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+	cancel()
+	refused(t, <-done, "")
 }
 
 func TestPayloadsAndSequencesSurvive(t *testing.T) {

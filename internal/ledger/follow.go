@@ -28,6 +28,7 @@ func (l *Ledger) Follow(ctx context.Context, nc *nats.Conn, views ...View) error
 	following, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	defer context.AfterFunc(l.lost, func() { fail(context.Cause(l.lost)) })()
+	go l.recheckAfterOutages(following, nc.StatusChanged(nats.RECONNECTING, nats.CONNECTED))
 	var applying sync.Mutex // a replaced consumer may still deliver
 	receive := func(msg jetstream.Msg) {
 		applying.Lock()
@@ -95,6 +96,7 @@ func (l *Ledger) apply(msg jetstream.Msg, views []View) error {
 		return err
 	}
 	if commit != nil {
+		l.latest.Store(commit)
 		l.epoch.Store(max(l.Epoch(), commit.Epoch))
 		for _, view := range views {
 			view(commit)

@@ -36,6 +36,8 @@ type Ledger struct {
 
 	progress progress
 	barrier  barrier
+	// latest is the last commit that the views have seen.
+	latest atomic.Pointer[Commit]
 	// lost ends when the stream turns out to lack what the views have seen.
 	lost context.Context
 	lose context.CancelCauseFunc

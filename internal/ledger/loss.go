@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -36,4 +37,44 @@ func (l *Ledger) suspectLoss(seen uint64) {
 	case err == nil && stream.CachedInfo().State.LastSeq < seen:
 		l.lose(fmt.Errorf("the ledger has gone back from message %d to %d, so it may have lost a revocation. %s", seen, stream.CachedInfo().State.LastSeq, Remedy))
 	}
+}
+
+// recheckAfterOutages ends Follow if NATS comes back without the last commit seen
+// before it went. The head alone would not show that once others have written.
+func (l *Ledger) recheckAfterOutages(ctx context.Context, changes <-chan nats.Status) {
+	for before := l.latest.Load(); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case status, open := <-changes:
+			if !open {
+				return
+			}
+			if status == nats.RECONNECTING {
+				before = l.latest.Load()
+				continue
+			}
+		}
+		for before != nil {
+			held, err := l.holds(ctx, before)
+			if err == nil && !held {
+				l.lose(fmt.Errorf("NATS came back without ledger message %d, so it may have lost a revocation. %s", before.Sequence, Remedy))
+			}
+			if err == nil || pause(ctx, stallAfter) != nil {
+				break
+			}
+		}
+	}
+}
+
+func (l *Ledger) holds(ctx context.Context, commit *Commit) (bool, error) {
+	if _, err := l.head(); err != nil { // a cluster's answers count once it takes writes again
+		l.suspectLoss(commit.Sequence)
+		return false, err
+	}
+	for stored, err := range l.Read(ctx, commit.Namespace, commit.Topic, commit.Sequence-1) {
+		return err == nil && stored.Id == commit.Id, err
+	}
+	_, err := l.head() // a server that is closing finds nothing either
+	return false, err
 }

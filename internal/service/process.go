@@ -152,7 +152,6 @@ func (p *process) openLedger(ctx context.Context, name string, deps *Deps, fail 
 // guard lets the services start once the views have caught up and match the
 // checkpoint, and then saves checkpoints until ctx ends.
 func (p *process) guard(ctx context.Context, l *ledger.Ledger) error {
-	reconnected := p.nats.StatusChanged(nats.CONNECTED)
 	if !catchUp(ctx, l) {
 		return nil
 	}
@@ -160,17 +159,8 @@ func (p *process) guard(ctx context.Context, l *ledger.Ledger) error {
 		return err
 	}
 	close(p.caughtUp)
-	var keeper sync.WaitGroup
-	defer keeper.Wait()
-	keeper.Go(func() { p.witness.keep(ctx) })
-	for {
-		select {
-		case <-reconnected: // NATS may be back with less than it had, which Sync notices
-			catchUp(ctx, l)
-		case <-ctx.Done():
-			return nil
-		}
-	}
+	p.witness.keep(ctx)
+	return nil
 }
 
 func catchUp(ctx context.Context, l *ledger.Ledger) bool {
