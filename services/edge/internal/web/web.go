@@ -51,6 +51,7 @@ func Fail(w http.ResponseWriter, r *http.Request, err error) {
 	if r.ContentLength < 0 && code != codes.NotFound {
 		header.Set("Connection", "close") // or net/http waits for more of the body before it answers
 	}
+	header.Set("Cache-Control", "no-store")
 	header.Set("Content-Type", "application/json")
 	w.WriteHeader(HTTPStatus(code))
 	_, _ = w.Write(append(StatusJSON(err), '\n'))

@@ -2,8 +2,6 @@ package edge_test
 
 import (
 	"context"
-	"io"
-	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,13 +19,15 @@ import (
 	"github.com/remit/remit/services/edge/internal/api"
 )
 
-// handler stands in for a service's method. A streaming one returns a nil reply.
+// handler scripts a service's method. A streaming one returns a nil reply.
 type handler func(ctx context.Context, token string, request proto.Message, out *mesh.Outbox) (proto.Message, error)
 
-// world is a real edge on a real mesh, with a stand-in for the other services.
+// world is a real edge on a real mesh, with scripted services behind it: for what
+// the real ones cannot be made to do on cue, such as hang, fail mid-stream or count.
 // A token reads "ENTITY/ANYTHING", and may use the methods that have a handler.
 type world struct {
-	t           *testing.T
+	caller
+	mesh        *servicetest.Mesh
 	edge, inner servicetest.Replica
 	resolutions atomic.Int64
 	handlers    sync.Map
@@ -41,13 +41,14 @@ func newWorld(t *testing.T, configure ...func(*config.Config)) *world {
 	for _, change := range configure {
 		change(m.Config)
 	}
-	w := &world{t: t}
-	w.inner = m.Start(mesh.Authority, w.standIn)
+	w := &world{mesh: m}
+	w.inner = m.Start(mesh.Authority, w.script)
 	w.edge = m.Start(mesh.Edge, edge.Run)
+	w.caller = caller{t, w.edge.Addresses["http"]}
 	return w
 }
 
-func (w *world) standIn(ctx context.Context, deps *service.Deps) error {
+func (w *world) script(ctx context.Context, deps *service.Deps) error {
 	mesh.Handle(deps.Server, mesh.Quick, w.resolve)
 	for _, m := range api.Methods() {
 		deps.Server.Add(mesh.PublicSubject(mesh.Authority, m.Name), mesh.Lasting, func(ctx context.Context, call mesh.Request) (proto.Message, error) {
@@ -71,6 +72,9 @@ func (w *world) resolve(_ context.Context, token *meshv1.APIToken) (*meshv1.Reso
 	resolution := &meshv1.Resolution{EntityId: entity, Caller: &meshv1.Caller{GrantId: token.Bearer}}
 	if _, allowed := w.handlers.Load(token.Method); allowed {
 		resolution.Subject = string(mesh.PublicSubject(mesh.Authority, token.Method))
+	}
+	for method := range w.handlers.Range {
+		resolution.Methods = append(resolution.Methods, method.(string))
 	}
 	return resolution, nil
 }
@@ -120,69 +124,4 @@ func (w *world) hang(method string) (started, ended <-chan struct{}) {
 		return nil, ctx.Err()
 	})
 	return starts, ends
-}
-
-// request makes a request such as "GET /whoami", with headers as name and value pairs.
-func (w *world) request(token, route string, body io.Reader, headers ...string) *http.Request {
-	w.t.Helper()
-	verb, path, _ := strings.Cut(route, " ")
-	request, err := http.NewRequestWithContext(w.t.Context(), verb, "http://"+w.edge.Addresses["http"]+path, body)
-	if err != nil {
-		w.t.Fatal(err)
-	}
-	request.Header.Set("Authorization", "Bearer "+token)
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded") // as `curl -d` sends
-	for i := 0; i < len(headers); i += 2 {
-		request.Header.Set(headers[i], headers[i+1])
-	}
-	return request
-}
-
-type reply struct {
-	status int
-	header http.Header
-	body   string
-}
-
-func (w *world) send(request *http.Request) reply {
-	w.t.Helper()
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		w.t.Fatal(err)
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err != nil {
-		w.t.Fatal(err)
-	}
-	return reply{response.StatusCode, response.Header, string(body)}
-}
-
-func (w *world) do(token, route, body string, headers ...string) reply {
-	w.t.Helper()
-	return w.send(w.request(token, route, strings.NewReader(body), headers...))
-}
-
-func (r reply) want(t *testing.T, status int, parts ...string) {
-	t.Helper()
-	if r.status != status {
-		t.Errorf("got %d %.300s, want %d", r.status, r.body, status)
-	}
-	wantText(t, r.body, parts...)
-}
-
-func wantText(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("got %.600s, want it to hold %s", text, part)
-		}
-	}
-}
-
-func wantMessage(t *testing.T, got, want proto.Message) {
-	t.Helper()
-	if !proto.Equal(got, want) {
-		t.Errorf("got %v, want %v", got, want)
-	}
 }
