@@ -20,23 +20,33 @@ func (a *app) confirmFlag(cmd *cobra.Command) func(ctx context.Context, question
 		if *yes || !terminal.Is(os.Stdin) {
 			return nil
 		}
-		fmt.Fprint(a.errOut, question, " [y/N] ")
-		answers := make(chan string, 1)
-		go func() {
-			line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-			answers <- strings.ToLower(strings.TrimSpace(line))
-		}()
-		select {
-		case <-ctx.Done():
-			fmt.Fprintln(a.errOut)
-			return ctx.Err()
-		case answer := <-answers:
-			if answer != "y" && answer != "yes" {
-				return errors.New("nothing was changed")
-			}
-			return nil
+		answer, err := a.ask(ctx, question+" [y/N]")
+		if err == nil && !isYes(answer) {
+			return errors.New("nothing was changed")
 		}
+		return err
 	}
+}
+
+// ask gives the line that a person types.
+func (a *app) ask(ctx context.Context, question string) (string, error) {
+	fmt.Fprint(a.errOut, question, " ")
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		answers <- strings.TrimSpace(line)
+	}()
+	select {
+	case <-ctx.Done():
+		fmt.Fprintln(a.errOut)
+		return "", ctx.Err()
+	case answer := <-answers:
+		return answer, nil
+	}
+}
+
+func isYes(answer string) bool {
+	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
 }
 
 // digestFlag adds --digest to cmd, and returns what refuses any other digest.

@@ -85,6 +85,7 @@ Commands that call a gateway read REMIT_URL and REMIT_TOKEN, or a saved context.
 		a.restoreCommand(),
 	)
 	section(root, "Run a gateway:",
+		a.demoCommand(),
 		a.devCommand(),
 		a.initCommand(),
 		a.serveCommand(),
