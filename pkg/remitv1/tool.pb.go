@@ -27,7 +27,7 @@ type Tool struct {
 	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Description string                 `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
 	InputSchema *Json                  `protobuf:"bytes,3,opt,name=input_schema,json=inputSchema,proto3" json:"input_schema,omitempty"`
-	// The whole MCP definition, as the upstream gives it.
+	// The whole MCP definition, as the upstream gives it but for the server's prefix on its name.
 	Definition *Json  `protobuf:"bytes,4,opt,name=definition,proto3" json:"definition,omitempty"`
 	Digest     string `protobuf:"bytes,5,opt,name=digest,proto3" json:"digest,omitempty"`
 	// pinned. An admin also sees new and changed tools, which await a pin.

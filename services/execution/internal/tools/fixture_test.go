@@ -10,9 +10,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/signal"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -37,6 +39,9 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	case "serve":
 		_ = newFixture(func() { os.Exit(1) }).Run(context.Background(), &mcp.StdioTransport{})
+	case "deaf": // it stops reading at its first call, and will not be asked to leave
+		signal.Ignore(syscall.SIGTERM)
+		_ = newFixture(nil).Run(context.Background(), &mcp.IOTransport{Reader: deafening{os.Stdin}, Writer: os.Stdout})
 	case "hang":
 		_, _ = io.Copy(io.Discard, os.Stdin)
 	case "garbage":
@@ -46,6 +51,16 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, "starting\nthe key", os.Getenv("KEY"), "is not valid")
 		os.Exit(3)
 	}
+}
+
+type deafening struct{ io.ReadCloser }
+
+func (d deafening) Read(p []byte) (int, error) {
+	n, err := d.ReadCloser.Read(p)
+	if strings.Contains(string(p[:n]), `"echo"`) {
+		time.Sleep(2 * time.Minute)
+	}
+	return n, err
 }
 
 func child(mode string) config.MCPServer {
@@ -93,7 +108,8 @@ func newFixture(drop func()) *fixture {
 	for name, handler := range map[string]mcp.ToolHandler{
 		"about": func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			return structured(map[string]any{
-				"meta": r.Params.Meta, "env": os.Environ(), "pid": os.Getpid(), "calls": f.calls.Load(), "roots": r.ClientCapabilities().RootsV2 != nil,
+				"meta": r.Params.Meta, "env": os.Environ(), "pid": os.Getpid(), "calls": f.calls.Load(),
+				"roots": r.ClientCapabilities().RootsV2 != nil, //nolint:staticcheck // servers still ask for them
 			}), nil
 		},
 		"steps": func(ctx context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
@@ -178,9 +194,10 @@ func (s *site) start(f *fixture) {
 		handler.ServeHTTP(w, r)
 	})}}
 	s.Config.ConnState = func(conn net.Conn, state http.ConnState) {
-		if state == http.StateNew {
+		switch state {
+		case http.StateNew:
 			s.open.Store(conn, make(chan struct{}))
-		} else if state == http.StateClosed {
+		case http.StateClosed:
 			ended, _ := s.open.LoadAndDelete(conn)
 			close(ended.(chan struct{}))
 		}

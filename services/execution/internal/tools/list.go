@@ -1,9 +1,12 @@
 package tools
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/grant"
@@ -89,17 +92,36 @@ func (b *Bridge) addRDIDs(ctx context.Context, caller *grant.Grant, tools []*rem
 func (e *entry) show(admin bool) *remitv1.Tool {
 	tool := &remitv1.Tool{
 		Name: e.name, Description: e.tool.Description, State: e.state, Digest: payload.Digest(e.tool.Digest),
-		InputSchema: asJSON(e.tool.InputSchema), Definition: asJSON(e.tool.Definition),
+		InputSchema: asJSON(e.tool.InputSchema), Definition: e.named(e.tool.Definition),
 	}
 	if admin {
 		tool.Server = e.server.Name
 	}
 	if e.state == stateChanged {
 		if pinned := e.pin.tool.Load(); pinned != nil { // both sorted, so that only real differences show
-			tool.Definition, tool.PinnedDefinition = asJSON(e.tool.Sorted), asJSON(pinned.Sorted)
+			tool.Definition, tool.PinnedDefinition = e.named(e.tool.Sorted), e.named(pinned.Sorted)
 		}
 	}
 	return tool
+}
+
+// named gives a definition under the name that callers use, and changes nothing else.
+func (e *entry) named(definition []byte) *remitv1.Json {
+	if e.server.prefix == "" {
+		return asJSON(definition)
+	}
+	dec := jsontext.NewDecoder(bytes.NewBuffer(definition))
+	_, _ = dec.ReadToken() // it has been parsed, and so is an object with a name
+	for dec.PeekKind() == '"' {
+		key, _ := dec.ReadToken()
+		isName := key.String() == "name"
+		if value, _ := dec.ReadValue(); isName {
+			end := int(dec.InputOffset())
+			renamed, _ := jsontext.AppendQuote(slices.Clone(definition[:end-len(value)]), e.name)
+			return asJSON(append(renamed, definition[end:]...))
+		}
+	}
+	return asJSON(definition)
 }
 
 func asJSON(text []byte) *remitv1.Json { return &remitv1.Json{Text: string(text)} }

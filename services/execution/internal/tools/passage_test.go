@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -91,6 +92,26 @@ func TestCancellationReachesTheRightUpstream(t *testing.T) {
 		w.recorded("hang", "TOOL_CALLED", "TOOL_RETURNED unknown")
 		if len(bystander.cancelled) > 0 {
 			t.Error("the other upstream's call was cancelled")
+		}
+	})
+}
+
+func TestConcurrentCallsGetTheirOwnResults(t *testing.T) {
+	overEach(t, func(t *testing.T, kind string) {
+		w := started(t, servers{"one": upstreamOf(t, kind)})
+		const count = 50
+		var callers sync.WaitGroup
+		for i := range count {
+			callers.Go(func() {
+				arguments := fmt.Sprintf(`{"n":%d}`, i)
+				if result, err := w.call(w.admin, "echo", arguments); !strings.Contains(result, arguments) {
+					t.Errorf("%s gave %s, %v", arguments, result, err)
+				}
+			})
+		}
+		callers.Wait()
+		if events := w.events("echo"); len(events) != 2*count {
+			t.Errorf("%d events are recorded", len(events))
 		}
 	})
 }

@@ -35,6 +35,9 @@ func TestANameClashNamesBothServers(t *testing.T) {
 	w.must(w.start(servers{"first": prefixed("acme_", first), "second": prefixed("zeta", second)}))
 	w.output(w.admin, "acme_status", "")
 	w.output(w.admin, "zeta_status", "")
+	if got := w.tool(w.admin, "zeta_status").Definition.Text; got != `{"description":"Echoes.","inputSchema":`+plainSchema+`,"name":"zeta_status"}` {
+		t.Errorf("MCP clients are shown %s", got)
+	}
 
 	if err := w.start(servers{"first": prefixed("acme_", first), "third": prefixed("acme", second)}); err == nil {
 		t.Error("a new server took a pinned name")

@@ -83,6 +83,23 @@ func TestASlowCallTimesOutAndIsCancelled(t *testing.T) {
 	w.until("the cancellation", func() bool { return len(f.cancelled) == 1 })
 }
 
+func TestAChildThatStopsReadingHoldsNobodyUp(t *testing.T) {
+	t.Parallel()
+	cfg := child("deaf")
+	cfg.TimeoutSecs = 2
+	w := started(t, servers{"deaf": cfg})
+	pid := w.about().Pid
+	if _, err := w.call(w.admin, "echo", `{"more than a pipe holds":"`+strings.Repeat("x", 1<<20)+`"}`); fault.Reason(err) != tools.ReasonOutcomeUnknown {
+		t.Errorf("the call that stuck gave %v", err)
+	}
+	if _, err := w.call(w.admin, "rich", ""); fault.Reason(err) != fault.ReasonUnavailable {
+		t.Errorf("the call behind it gave %v", err)
+	}
+	if w.replica.Stop(); running(pid) {
+		t.Error("the child outlived the bridge")
+	}
+}
+
 // scripted is a server that answers the handshake properly, and the rest as it is told.
 func scripted(t *testing.T, answer func(w http.ResponseWriter, method, tool string, reply func(result string))) config.MCPServer {
 	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
