@@ -5,6 +5,7 @@ package cli_test
 import (
 	"encoding/json"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -96,6 +97,19 @@ func TestDevKeepsItsDataToItself(t *testing.T) {
 	}
 	if out, err := remit(t, "dev", "--data", data).CombinedOutput(); err == nil || !strings.Contains(string(out), "ledger") {
 		t.Errorf("with the ledger gone: %v\n%s", err, out)
+	}
+}
+
+func TestAGatewayOutOfReachExitsWith6(t *testing.T) {
+	t.Parallel()
+	hangsUp := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer hangsUp.Close()
+	for _, args := range [][]string{{"whoami"}, {"watch", "run_x"}, {"channel", "subscribe", "alerts"}} {
+		cmd := remit(t, args...)
+		cmd.Env = append(cmd.Env, "REMIT_URL="+hangsUp.URL, "REMIT_TOKEN=any")
+		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 6 || !strings.Contains(string(out), "check REMIT_URL") {
+			t.Errorf("%v: %v\n%s", args, cmd.ProcessState, out)
+		}
 	}
 }
 

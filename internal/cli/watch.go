@@ -93,7 +93,11 @@ func (a *app) follower(plain bool) follower {
 	if screen := terminal.Open(os.Stdout); screen != nil && !plain {
 		return func(ctx context.Context, gateway remote, id string) error {
 			a.say("%s", id)
-			return drawLive(ctx, gateway, id, screen)
+			err := drawLive(ctx, gateway, id, screen)
+			if ctx.Err() != nil {
+				fmt.Fprintln(a.out) // after the terminal's own ^C
+			}
+			return err
 		}
 	}
 	return eachEvent(func(e *remitv1.Event) error {
