@@ -20,7 +20,7 @@ const freeInterruptions = 10
 
 // Held finds the live envelope of the agent that has a task. Its holder's token has been checked by the caller.
 func (r *Reader) Held(envelopeID string) (*Envelope, *plan.Task, error) {
-	e := r.Envelope(envelopeID)
+	e := r.acting(envelopeID)
 	if e == nil || !r.Resolves(envelopeID) {
 		return nil, nil, fault.ErrUnauthenticated
 	}
@@ -85,7 +85,7 @@ func (tx *Tx) GiveUp(envelopeID, reason string) error {
 
 // Silence ends the attempt of an agent whose heartbeats have stopped. Only the first report of it counts.
 func (tx *Tx) Silence(envelopeID string) {
-	e := tx.Envelope(envelopeID)
+	e := tx.acting(envelopeID)
 	if e == nil || e.MonitorInterval == nil {
 		return
 	}

@@ -85,6 +85,9 @@ func (tx *Tx) Award(name string, award *meshv1.Award) error {
 	if err != nil {
 		return err
 	}
+	if !tx.Resolves(award.Winner.GetGrantId()) {
+		return errMovedOn("the winner's token was revoked or has expired")
+	}
 	return tx.assign(t, node, award)
 }
 

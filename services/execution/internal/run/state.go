@@ -185,6 +185,14 @@ func (s *State) Envelope(id string) *Envelope {
 	return s.envelopes[id]
 }
 
+// acting is Envelope for a command, which may share a commit with the end of what the envelope hangs under.
+func (s *State) acting(id string) *Envelope {
+	if e := s.Envelope(id); e != nil && !s.orphaned(e.Task) {
+		return e
+	}
+	return nil
+}
+
 // Inline gives the bytes of a payload that rode in one of the run's commits, or nil.
 func (s *State) Inline(digest []byte) []byte { return s.inline[string(digest)] }
 

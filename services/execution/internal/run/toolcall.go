@@ -35,7 +35,7 @@ type allowance struct {
 // CallTool admits a call and spends from the budget of its task and of every
 // task above it. If one of them refuses, it records that, and returns fault.ErrNotFound.
 func (tx *Tx) CallTool(call Call) error {
-	e := tx.Envelope(call.Caller.GrantId)
+	e := tx.acting(call.Caller.GrantId)
 	if e == nil {
 		tx.Refuse(call, causeRevoked, "the envelope has been retired")
 		return fault.ErrUnauthenticated

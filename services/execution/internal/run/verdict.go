@@ -41,7 +41,7 @@ func (tx *Tx) Screened(name string, attempt uint32, judgement *meshv1.Judgement)
 }
 
 func (s *State) awaitsScreening(t *Task) bool {
-	return t != nil && s.Status == Running && t.Status == Verifying && t.Gate == nil
+	return t != nil && s.Status == Running && t.Status == Verifying && t.Gate == nil && !s.orphaned(t)
 }
 
 func (tx *Tx) screened(t *Task, node *plan.Task, judgement *meshv1.Judgement) {
@@ -99,7 +99,7 @@ func (tx *Tx) openGate(t *Task, node *plan.Task, stage uint32) {
 
 func (tx *Tx) atGate(name string, attempt, stage uint32) (*Task, *plan.Task, error) {
 	t := tx.tasks[name]
-	if t == nil || tx.Status != Running || t.Gate == nil || t.Attempt != attempt || t.Gate.Stage != stage {
+	if t == nil || tx.Status != Running || t.Gate == nil || t.Attempt != attempt || t.Gate.Stage != stage || tx.orphaned(t) {
 		return nil, nil, ErrNoVerdictWanted
 	}
 	node, err := tx.node(t)
