@@ -1,7 +1,6 @@
 package backup_test
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"log/slog"
@@ -85,15 +84,19 @@ func (g gateway) checkpoint() audit.Checkpoint {
 	return must(audit.ParseUnverified(must(g.Operator.GetCheckpoint(g.t.Context(), &remitv1.GetCheckpointRequest{})).Checkpoint))
 }
 
-// verify checks an export of a run, or with "" of everything.
-func (g gateway) verify(run string, held audit.Checkpoint) error {
-	key := must(audit.ParsePublicKey(must(audit.LoadKey(g.Config.Data)).Public))
+// export gives a run's record, or with "" all of it.
+func (g gateway) export(run string) string {
 	stream := must(g.Operator.ExportAudit(g.t.Context(), &remitv1.ExportAuditRequest{Run: run}))
-	var export bytes.Buffer
+	var export strings.Builder
 	for line, err := stream.Recv(); !errors.Is(err, io.EOF); line, err = stream.Recv() {
 		export.WriteString(must(line, err).Text + "\n")
 	}
-	return second(audit.Verify(&export, key, held, nil))
+	return export.String()
+}
+
+func (g gateway) verify(run string, held audit.Checkpoint) error {
+	key := must(audit.ParsePublicKey(must(audit.LoadKey(g.Config.Data)).Public))
+	return second(audit.Verify(strings.NewReader(g.export(run)), key, held, nil))
 }
 
 func remove(t *testing.T, path string) { refused(t, os.RemoveAll(path), "") }
