@@ -31,8 +31,8 @@ func BenchmarkVerifyAMillion(b *testing.B) {
 			}
 		}
 	}}
-	for commit := range export.Commits {
-		r.tree.Add(commit, nil)
+	for commit, err := range export.Commits {
+		r.tree.Add(must(commit, err), nil)
 	}
 	export.Checkpoint = r.tree.Checkpoint()
 

@@ -149,7 +149,9 @@ func TestAnOutageThatLosesNothingStopsNothing(t *testing.T) {
 	served.Data = t.TempDir()
 	ctx, cancel := context.WithCancel(t.Context())
 	ready, done := make(chan struct{}), make(chan error, 1)
-	go func() { done <- host.Serve(ctx, mesh.Bidding, &served, quiet, func(map[string]string) { close(ready) }) }()
+	go func() {
+		done <- host.Serve(ctx, mesh.Bidding, &served, quiet, func(map[string]string) { close(ready) })
+	}()
 	<-ready
 	d.nats.Stop()
 	d.listen()

@@ -101,7 +101,7 @@ func (a *app) storyteller(ctx context.Context) visitor {
 
 func verdictOn(r audit.Report, held audit.Checkpoint) string {
 	lines := []string{fmt.Sprintf("Verified %s: %d commits and %d events, under a signed checkpoint of %d commits.",
-		terminal.Line(r.Extent.String()), r.Commits, r.Events, r.Checkpoint.Size)}
+		terminal.Line(r.String()), r.Commits, r.Events, r.Checkpoint.Size)}
 	if r.Run != "" && r.Ended == "" {
 		lines = append(lines, "The run had not ended by then.")
 	}

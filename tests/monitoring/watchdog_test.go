@@ -28,7 +28,13 @@ func addReplica(t *testing.T, g *hosttest.Gateway) {
 	go func() { done <- service.Run(ctx, replica, service.Service{Name: mesh.Monitoring, Run: monitoring.Run}) }()
 	select {
 	case <-ready:
-		t.Cleanup(func() { stop(); <-done; release() })
+		t.Cleanup(func() {
+			defer release()
+			stop()
+			if err := <-done; err != nil {
+				t.Error(err)
+			}
+		})
 	case err := <-done:
 		stop()
 		t.Fatal(err)
