@@ -111,7 +111,7 @@ func (s *session) stayConnected(ctx context.Context) error {
 		err := s.follow(ctx, func() { pause.Reset(); warned = false })
 		switch code := status.Code(err); {
 		case ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // asked to stop
 		case code == codes.Unauthenticated:
 			return fmt.Errorf("%w: it is malformed, expired or revoked", ErrUnauthorized)
 		case code == codes.NotFound:

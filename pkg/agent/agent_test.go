@@ -100,7 +100,7 @@ func TestARevokedAgentStops(t *testing.T) {
 	b.submit(&remitv1.TaskSpec{})
 	receive(b, g.started)
 	must(b.Operator.Revoke(b.ctx, &remitv1.RevokeRequest{Id: worker.grantID}))
-	receive(b, g.cancelled)
+	_ = receive(b, g.cancelled)
 	if err := receive(b, worker.ended); !errors.Is(err, agent.ErrUnauthorized) {
 		t.Errorf("Run gave %v", err)
 	}

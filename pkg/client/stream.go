@@ -58,7 +58,7 @@ func (s *restStream) SendMsg(request any) error {
 
 func (s *restStream) CloseSend() error {
 	if s.response != nil || s.err != nil {
-		return nil
+		return nil //nolint:nilerr // RecvMsg gives it
 	}
 	s.response, s.err = s.rest.send(s.ctx, s.method, s.request, typeEvents+", "+typeLines+", "+typeJSON) //nolint:bodyclose // by RecvMsg, or with ctx
 	if s.err == nil {

@@ -25,14 +25,18 @@ const never = `"bid_window_secs": 600`
 
 type market struct {
 	*hosttest.Gateway
-	t   *testing.T
+	t   testing.TB
 	ctx context.Context
 }
 
 func newMarket(t *testing.T) *market {
 	t.Parallel()
+	return open(t, 2*time.Minute)
+}
+
+func open(t testing.TB, patience time.Duration) *market {
 	g := hosttest.Start(t, func(c *config.Config) { c.Limits.TokenRate, c.Limits.EntityRate = 1e6, 1e6 })
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	return &market{g, t, ctx}
 }
@@ -51,7 +55,7 @@ func (m *market) addReplica() {
 	go func() { done <- service.Run(ctx, process, service.Service{Name: mesh.Bidding, Run: bidding.Run}) }()
 	select {
 	case <-ready:
-		m.t.Cleanup(func() { stop(); <-done })
+		m.t.Cleanup(func() { stop(); must(0, <-done) })
 	case err := <-done:
 		stop()
 		m.t.Fatal(err)
