@@ -55,7 +55,7 @@ func decodeFile(name string, data []byte, m proto.Message) error {
 		if p.Line > 0 {
 			place = fmt.Sprintf("%s:%d", name, p.Line)
 		}
-		problems = append(problems, strings.Join(slices.DeleteFunc([]string{place, p.Field, p.Violation.Problem}, func(s string) bool { return s == "" }), ": "))
+		problems = append(problems, strings.Join(slices.DeleteFunc([]string{place, p.Field, p.Problem}, func(s string) bool { return s == "" }), ": "))
 	}
 	if problems != nil {
 		return invalid("%s", strings.Join(problems, "\n"))

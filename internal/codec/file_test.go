@@ -74,7 +74,7 @@ func TestProblemsHavePositions(t *testing.T) {
 	} {
 		var lines []string
 		for _, p := range ReadFile(c.name, []byte(c.text), &remitv1.TaskSpec{}).Problems {
-			lines = append(lines, fmt.Sprintf("%d:%d %s %s", p.Line, p.Column, p.Field, p.Violation.Problem))
+			lines = append(lines, fmt.Sprintf("%d:%d %s %s", p.Line, p.Column, p.Field, p.Problem))
 		}
 		if got := strings.Join(lines, "|"); !strings.Contains(got, c.want) {
 			t.Errorf("%.50q: %s; want %s", c.text, got, c.want)

@@ -70,7 +70,7 @@ func read(path string) (*yaml.Node, error) {
 			return nil, fmt.Errorf("%s: %w%sinside { } or [ ], put quotes around a value with ${VAR}", path, err, hint.Mark)
 		case err != nil:
 			problem := codec.YAMLProblem(err, data)
-			return nil, fmt.Errorf("%s:%d: %s", path, max(problem.Line, 1), problem.Violation.Problem)
+			return nil, fmt.Errorf("%s:%d: %s", path, max(problem.Line, 1), problem.Problem)
 		case len(doc.Content) == 0 || isNull(doc.Content[0]):
 		case !root.IsZero():
 			return nil, fmt.Errorf("%s:%d: a second YAML document starts here%skeep one to a file", path, doc.Line, hint.Mark)
