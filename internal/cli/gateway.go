@@ -101,10 +101,10 @@ Port 0 picks a free port.`,
 			return err
 		}
 		if a.json {
-			_ = writeJSON(a.out, with(gateway.Addresses, "url", gateway.URL, "token_file", gateway.TokenFile))
+			_ = writeJSON(a.out, with(gateway.Addresses, "url", gateway.URL, "token_file", gateway.TokenFile, "console", gateway.SignInLink()))
 		} else {
-			fmt.Fprintf(a.out, "Remit is ready.\n\n%s\nIn another terminal:\n\n  export REMIT_URL=%s REMIT_TOKEN=$(cat %s)\n  remit whoami\n\n",
-				listeners(gateway.Addresses), gateway.URL, shellWord(gateway.TokenFile))
+			fmt.Fprintf(a.out, "Remit is ready.\n\n%s\nOpen the console (this link works once, for %.0f minutes):\n\n  %s\n\nIn another terminal:\n\n  export REMIT_URL=%s REMIT_TOKEN=$(cat %s)\n  remit whoami\n\n",
+				listeners(gateway.Addresses), host.LinkLife.Minutes(), gateway.SignInLink(), gateway.URL, shellWord(gateway.TokenFile))
 		}
 		return gateway.Wait()
 	}

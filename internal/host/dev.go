@@ -27,9 +27,10 @@ type Gateway struct {
 	Token     secret.Text
 	TokenFile string
 
-	stop context.CancelFunc
-	done chan struct{}
-	err  error
+	links links
+	stop  context.CancelFunc
+	done  chan struct{}
+	err   error
 }
 
 // OnFreePorts gives the default settings, but with the data in dir and every listener on a free loopback port.
@@ -55,7 +56,7 @@ func Dev(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Gateway, e
 		defer store.close()
 		if g.err = prepareOnce(ctx, store, cfg.Data, log); g.err == nil {
 			host := service.Host{Config: cfg, Log: log, Dial: store.dial, OnReady: func(addresses map[string]string) { ready <- addresses }}
-			g.err = service.Run(ctx, host, services()...)
+			g.err = service.Run(ctx, host, services(&g.links)...)
 		}
 	}()
 	select {

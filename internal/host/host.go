@@ -19,7 +19,7 @@ import (
 // Names lists the services.
 func Names() []string {
 	var names []string
-	for _, s := range services() {
+	for _, s := range services(nil) {
 		names = append(names, s.Name)
 	}
 	return names
@@ -45,7 +45,7 @@ func Serve(ctx context.Context, name string, cfg *config.Config, log *slog.Logge
 			return err
 		}
 	}
-	err := service.Run(ctx, service.Host{Config: cfg, Log: log, Dial: dial, OnReady: ready}, services()[slices.Index(Names(), name)])
+	err := service.Run(ctx, service.Host{Config: cfg, Log: log, Dial: dial, OnReady: ready}, services(nil)[slices.Index(Names(), name)])
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // asked to stop
 	}

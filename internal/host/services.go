@@ -11,13 +11,18 @@ import (
 	"github.com/remit/remit/services/verification"
 )
 
-func services() []service.Service {
+// services lists the six. signIn is nil but under `remit dev`.
+func services(signIn *links) []service.Service {
+	runEdge := edge.Run
+	if signIn != nil {
+		runEdge = edge.WithLinks(signIn.redeem)
+	}
 	return []service.Service{
 		{Name: mesh.Authority, Run: authority.Run},
 		{Name: mesh.Bidding, Run: bidding.Run},
 		{Name: mesh.Execution, Run: execution.Run},
 		{Name: mesh.Verification, Run: verification.Run},
 		{Name: mesh.Monitoring, Run: monitoring.Run},
-		{Name: mesh.Edge, Run: edge.Run},
+		{Name: mesh.Edge, Run: runEdge},
 	}
 }

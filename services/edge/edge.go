@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/remit/remit/internal/service"
+	"github.com/remit/remit/services/edge/internal/console"
 	"github.com/remit/remit/services/edge/internal/gate"
 	"github.com/remit/remit/services/edge/internal/mcpdoor"
 	"github.com/remit/remit/services/edge/internal/openapi"
@@ -28,7 +29,14 @@ type server struct {
 }
 
 // Run serves until ctx ends, and then drains.
-func Run(ctx context.Context, deps *service.Deps) error {
+func Run(ctx context.Context, deps *service.Deps) error { return run(ctx, deps, nil) }
+
+// WithLinks gives a Run whose console also admits the one-time links of `remit dev`.
+func WithLinks(redeem console.Redeem) func(context.Context, *service.Deps) error {
+	return func(ctx context.Context, deps *service.Deps) error { return run(ctx, deps, redeem) }
+}
+
+func run(ctx context.Context, deps *service.Deps, redeem console.Redeem) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	s := &server{deps: deps, gate: gate.New(ctx, deps.Mesh, deps.Config.Limits, deps.Log)}
@@ -44,6 +52,7 @@ func Run(ctx context.Context, deps *service.Deps) error {
 	mux := http.NewServeMux()
 	mux.Handle("/", routes)
 	tools.Mount(mux) // here too, so that `remit mcp` needs only the gateway's one URL
+	console.New(s.gate, routes, deps.Config.OIDC, redeem).Mount(mux)
 	mux.Handle("GET /openapi.json", openapi.Handler())
 	mux.HandleFunc("GET /healthz", s.healthz)
 	mux.HandleFunc("GET /readyz", s.readyz)

@@ -1,0 +1,71 @@
+package console
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/remit/remit/internal/secret"
+)
+
+// A session is a token in two halves, both kept by the browser, so that any edge
+// can serve it. The page holds the token encrypted, and sends that in a header.
+// The key is in a cookie that scripts cannot read.
+//
+// Neither half is any use alone. So a forged request, which has only the cookie,
+// is not signed in; nor does another server on this host learn anything, though
+// browsers send a cookie to every port.
+const (
+	sessionHeader = "Remit-Session"
+	sessionCookie = "remit_session"
+)
+
+// openSession sets the cookie, and returns the page's half.
+func openSession(w http.ResponseWriter, r *http.Request, token secret.Text) string {
+	key := rand.Text()
+	setCookie(w, r, sessionCookie, key, 0)
+	return base64.RawURLEncoding.EncodeToString(cipherOf(key).Seal(nil, nil, []byte(token.Reveal()), nil))
+}
+
+// sessionToken joins the halves. It gives "" unless both are there and belong together.
+func sessionToken(r *http.Request) secret.Text {
+	sealed, err := base64.RawURLEncoding.DecodeString(r.Header.Get(sessionHeader))
+	if err != nil {
+		return ""
+	}
+	token, _ := cipherOf(cookie(r, sessionCookie)).Open(nil, nil, sealed, nil)
+	return secret.Text(token)
+}
+
+func cipherOf(key string) cipher.AEAD {
+	digest := sha256.Sum256([]byte(key))
+	block, _ := aes.NewCipher(digest[:]) // fails only for a key of another size
+	aead, _ := cipher.NewGCMWithRandomNonce(block)
+	return aead
+}
+
+// setCookie takes maxAge as http.Cookie does.
+func setCookie(w http.ResponseWriter, r *http.Request, name, value string, maxAge int) {
+	http.SetCookie(w, &http.Cookie{
+		Name: cookieName(r, name), Value: value, Path: home, MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteStrictMode,
+		Secure: strings.HasPrefix(r.Header.Get("Origin"), "https://"), // TLS ends at a proxy, so only the browser knows
+	})
+}
+
+func cookie(r *http.Request, name string) string {
+	found, err := r.Cookie(cookieName(r, name))
+	if err != nil {
+		return ""
+	}
+	return found.Value
+}
+
+// cookieName keeps apart the sessions of two gateways on one host.
+func cookieName(r *http.Request, name string) string {
+	return name + (&url.URL{Host: r.Host}).Port()
+}

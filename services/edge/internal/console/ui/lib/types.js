@@ -1,0 +1,49 @@
+// What the console reads of the API's replies, which leave out whatever is unset.
+
+/** @typedef {{name: string, where?: string, max_calls?: number}} ToolRule */
+/** @typedef {{name: string, publish?: boolean, subscribe?: boolean}} ChannelRule */
+/** @typedef {{actions?: string[], capabilities?: string[], flows?: string[], runs?: string[], tools?: ToolRule[], channels?: ChannelRule[]}} Scope */
+/** @typedef {{name: string, kind: string, namespace?: string, grant_id: string, scope?: Scope}} Identity */
+/**
+ * @typedef {{id: string, parent_id?: string, kind: string, holder: string, namespace?: string, scope?: Scope,
+ *   expires_at?: string, task_id?: string, winner_id?: string, flow?: string}} Grant
+ */
+/**
+ * @typedef {{task_id: string, name: string, state: string, attempt?: number, agent?: string, parent_id?: string,
+ *   depends_on?: string[], digest?: string, reason?: string, deadline?: string}} Task
+ */
+/**
+ * @typedef {{run_id: string, state: string, flow?: string, version?: number, submitter: string, started_at: string,
+ *   ended_at?: string, reason?: string, tasks?: Task[]}} Run
+ */
+/** @typedef {{agent: string, cost?: number, duration_secs?: number, confidence?: number, score?: number}} Bid */
+/**
+ * @typedef {{type: string, time: string, cursor: string, actor: string, grant_id: string, task_id?: string, task?: string,
+ *   attempt?: number, agent?: string, required_capabilities?: string[], tool?: string, tools?: string[], call_id?: string,
+ *   outcome?: string, digest?: string, policy?: string, validators?: string[], cause?: string, reason?: string,
+ *   message?: string, bids?: Bid[], usage?: {model: string, input_tokens?: number, output_tokens?: number}}} RunEvent
+ */
+/**
+ * @typedef {{task_id: string, digest: string, run_id: string, flow?: string, name: string, attempt: number, agent?: string,
+ *   verification_prompt?: string, validators?: string[], quorum?: number, passed_by?: string[], since: string}} Approval
+ */
+/**
+ * @typedef {{name: string, capabilities?: string[], connected?: boolean, reputation?: number, passed?: number,
+ *   failed?: number, silences?: number, load?: number}} Agent
+ */
+/** @typedef {{name: string, description?: string, digest: string, state: string, server?: string}} Tool */
+/** @typedef {{name: string, version: number, description?: string, digest: string, author: string, stored_at: string}} Flow */
+/** @typedef {{policy: string, validators?: string[], quorum?: number, when?: string, tools?: ToolRule[]}} Stage */
+/**
+ * @typedef {{name: string, parent?: string, depends_on?: string[], execution_model: string, agents?: string[],
+ *   required_capabilities?: string[], tools?: ToolRule[], max_tool_calls?: number, max_depth?: number, max_attempts?: number,
+ *   timeout_secs?: number, when?: string, for_each?: string, verification_stages?: Stage[], rules?: Stage[]}} PlannedTask
+ */
+
+/**
+ * What a view is given. `signal` ends when the person leaves it.
+ * @typedef {{me: Identity, id: string, query: URLSearchParams, signal: AbortSignal}} Visit
+ */
+/** @typedef {(visit: Visit) => Promise<import("./dom.js").Child>} View */
+
+export {};

@@ -1,0 +1,33 @@
+// Decides between the sign-in page and the console.
+
+import { get, hasSession, isFinal, signOut } from "./lib/api.js";
+import { fill } from "./lib/dom.js";
+import { refreshMoments } from "./lib/format.js";
+import { explain } from "./lib/parts.js";
+import { shell } from "./shell.js";
+import { finishSignIn, signInPage } from "./views/signin.js";
+
+let showing = new AbortController();
+
+/** @param {string} [notice] Why the person must sign in, if they must. */
+async function start(notice) {
+  showing.abort();
+  const { signal } = (showing = new AbortController());
+  await finishSignIn().catch((error) => (notice = explain(error)));
+  try {
+    if (hasSession()) {
+      const me = await get("/whoami");
+      addEventListener("sessionended", () => signOut().then(() => start("Your session has ended: its token expired or was revoked.")), { signal, once: true });
+      return shell(me, signal, () => signOut().then(() => start()));
+    }
+  } catch (error) {
+    if (!isFinal(error)) notice = explain(error);
+  }
+  fill(document.body, await signInPage(notice, start));
+  document.title = "Sign in · Remit";
+}
+
+addEventListener("hashchange", () => location.hash.startsWith("#link=") && start());
+addEventListener("storage", () => start()); // another tab signed in or out
+setInterval(refreshMoments, 5000);
+await start();

@@ -1,0 +1,100 @@
+// A run's events, newest first.
+
+import { fill, h } from "../lib/dom.js";
+import { field, parseExact, stringify } from "../lib/exact.js";
+import { count, duration, sentence, words } from "../lib/format.js";
+import { card, chips, code, empty } from "../lib/parts.js";
+
+/** @import { Child } from "../lib/dom.js" */
+/** @import { Bid, RunEvent } from "../lib/types.js" */
+/** @typedef {RunEvent & {source: string}} Entry */
+
+const step = 100;
+
+/** @type {Record<string, RegExp>} */
+const kinds = {
+  All: /./, Bids: /^(TASK_POSTED|BID_|TASK_ASSIGNED)/, Envelopes: /^ENVELOPE_/, "Tool calls": /^TOOL_/, Refusals: /_REFUSED$/, Verdicts: /^(VERIFICATION|CHECKS)_/,
+};
+
+/** @param {Bid} bid */
+const terms = (bid) => [bid.agent, ...Object.entries({ cost: bid.cost, seconds: bid.duration_secs, confidence: bid.confidence, score: bid.score })
+  .flatMap(([name, value]) => (value === undefined ? [] : `${name} ${+value.toFixed(3)}`))].join(", ");
+
+/** @param {Entry} event */
+function call(event) {
+  const given = field(parseExact(event.source), "arguments");
+  return code(`${event.tool}(${given ? stringify(given) : ""})`);
+}
+
+/** @type {Record<string, (event: Entry) => [string, Child?]>} */
+const tellings = {
+  TASK_POSTED: (e) => [(e.attempt ?? 1) > 1 ? `Posted again, attempt ${e.attempt}` : "Posted for bids", chips(e.required_capabilities)],
+  BID_PLACED: (e) => ["Bid", e.bids?.map(terms).join("; ")],
+  TASK_ASSIGNED: (e) => [`Won by ${e.agent}`, (e.bids?.length ?? 0) > 1 && e.bids?.map(terms).join("; ")],
+  ENVELOPE_ISSUED: (e) => ["Envelope issued", chips(e.tools) ?? "with no tools"],
+  PROGRESS_UPDATE: (e) => ["Progress", e.message],
+  TOOL_CALLED: (e) => ["Tool called", [call(e), " ", e.outcome && words(e.outcome)]],
+  TOOL_RETURNED: (e) => ["Tool returned", `${e.tool}: ${words(e.outcome ?? "")}`],
+  TOOL_REFUSED: (e) => ["Tool refused", call(e)],
+  MODEL_CALLED: (e) => ["Model called", `${e.usage?.model}, ${count((e.usage?.input_tokens ?? 0) + (e.usage?.output_tokens ?? 0), "token")}`],
+  VERIFICATION_PENDING: (e) => ["Awaiting a verdict", [e.policy, e.validators?.join(", ")].filter(Boolean).join(": ")],
+  VERIFICATION_PASSED: (e) => ["Verdict: passed", e.policy],
+  VERIFICATION_FAILED: (e) => ["Verdict: rejected", e.policy],
+};
+
+/** @param {Entry} event */
+function toneOf({ type, outcome }) {
+  if (/(FAILED|REFUSED|UNRESPONSIVE)$/.test(type) || (outcome && outcome !== "ok")) return "failed";
+  if (/(PASSED|COMPLETED)$/.test(type)) return "completed";
+  return type === "VERIFICATION_PENDING" ? "verifying" : /^(ENVELOPE_ISSUED|TOOL_CALLED)/.test(type) ? "assigned" : "pending";
+}
+
+/**
+ * @param {string} start When the run began.
+ * @param {(task: string) => void} select
+ */
+export function timeline(start, select) {
+  /** @type {Entry[]} */
+  const entries = [];
+  /** @type {Map<string | undefined, Entry>} */
+  const calls = new Map();
+  const [tabs, body] = [h("div", { class: "tabs", role: "group", "aria-label": "Kind of event" }), h("div")];
+  let [kind, wanted] = ["All", step];
+
+  /** @param {string} source An event's JSON. A tool's return joins the row of its call. */
+  function add(source) {
+    /** @type {Entry} */
+    const event = { ...JSON.parse(source), source };
+    const called = event.type === "TOOL_RETURNED" && calls.get(event.call_id);
+    if (event.type === "TOOL_CALLED") calls.set(event.call_id, event);
+    if (called) called.outcome = event.outcome;
+    else entries.push(event);
+  }
+
+  /** @param {Entry} event */
+  function row(event) {
+    const [title, detail] = tellings[event.type]?.(event) ?? [sentence(words(event.type))];
+    const why = [event.cause && words(event.cause), event.reason].filter(Boolean).join(": ");
+    return h("li", { "data-state": toneOf(event), "data-type": event.type },
+      h("time", { datetime: event.time, title: new Date(event.time).toLocaleString() }, "+", duration(Math.max(0, Date.parse(event.time) - Date.parse(start)))),
+      h("span", { class: "dot" }),
+      h("span", { class: "whose" }, event.task && h("button", { class: "link", "data-key": event.cursor, click: () => select(event.task_id ?? "") }, event.task)),
+      h("span", { class: "what" }, h("strong", {}, title), " ", detail, " ", why && h("span", { class: "why" }, why)),
+      h("span", { class: "actor", title: `Under the grant ${event.grant_id}` }, event.actor));
+  }
+
+  /** @param {Set<string>} [tasks] Only their events are shown. */
+  function draw(tasks) {
+    const theirs = tasks ? entries.filter((event) => tasks.has(event.task_id ?? "")) : entries;
+    const of = (/** @type {string} */ name) => theirs.filter((event) => kinds[name].test(event.type));
+    fill(tabs, Object.keys(kinds).map((name) =>
+      h("button", { "aria-pressed": String(name === kind), "data-key": name, click: () => (([kind, wanted] = [name, step]), draw(tasks)) },
+        name, " ", h("small", {}, of(name).length.toLocaleString()))));
+    const shown = of(kind);
+    fill(body, shown.length ? h("ol", { class: "timeline" }, shown.slice(-wanted).reverse().map(row)) : empty("No such events", "They appear here as they happen."),
+      shown.length > wanted && h("button", { class: "more", "data-key": "earlier", click: () => ((wanted += 5 * step), draw(tasks)) },
+        `Show earlier (${(shown.length - wanted).toLocaleString()} not shown)`));
+  }
+
+  return { element: card([h("h2", {}, "Timeline"), tabs], body), add, draw };
+}
