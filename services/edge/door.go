@@ -13,8 +13,12 @@ import (
 	"github.com/remit/remit/services/edge/internal/web"
 )
 
-// drainFor is how long requests under way may take to finish at shutdown.
-const drainFor = 5 * time.Second
+const (
+	// drainFor is how long requests under way may take to finish at shutdown.
+	drainFor = 5 * time.Second
+	// messageWithin is how long a caller may take over a request's body, or over one gRPC message.
+	messageWithin = 2 * time.Minute
+)
 
 // door is one listener's server.
 type door struct {
@@ -42,7 +46,7 @@ func (s *server) httpDoor(name, address string, handler http.Handler) door {
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       2 * time.Minute, // net/http lifts it once the body is in, so replies may last
+		ReadTimeout:       messageWithin, // net/http lifts it once the body is in, so replies may last
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(s.deps.Log.Handler(), slog.LevelWarn),

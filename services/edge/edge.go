@@ -67,7 +67,7 @@ func run(ctx context.Context, deps *service.Deps, redeem console.Redeem) error {
 		s.httpDoor("http", listen.HTTP, web.Paced(web.Stall, mux)),
 		s.httpDoor("mcp", listen.MCP, web.Paced(web.Stall, mcpMux)),
 		s.socketDoor("ws", listen.WS, sockets),
-		grpcDoor("grpc", listen.GRPC, rpc.New(s.gate, s.ready)),
+		grpcDoor("grpc", listen.GRPC, rpc.New(s.gate, s.ready, messageWithin)),
 	} {
 		listener, err := net.Listen("tcp", d.address)
 		if err != nil {

@@ -2,9 +2,12 @@ package edge_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -13,9 +16,13 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/remit/remit/internal/limit"
+	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/services/edge/internal/gate"
+	"github.com/remit/remit/services/edge/internal/rpc"
 )
 
 func dialGRPC(t *testing.T, address, token string) (context.Context, *grpc.ClientConn) {
@@ -85,4 +92,39 @@ func TestGRPCStreamsReflectsAndReportsHealth(t *testing.T) {
 	_ = reflection.Send(&grpc_reflection_v1.ServerReflectionRequest{MessageRequest: &grpc_reflection_v1.ServerReflectionRequest_ListServices{}})
 	listed, err := reflection.Recv()
 	wantText(t, fmt.Sprint(listed, err), "remit.v1.TaskService", "remit.v1.AuditService")
+}
+
+func TestAStalledGRPCPeerIsDropped(t *testing.T) {
+	w := newWorld(t)
+	dropped := make(chan error, 1)
+	w.answer("WhoAmI", &remitv1.Identity{})
+	w.on("StreamEvents", func(_ context.Context, _ string, _ proto.Message, out *mesh.Outbox) (_ proto.Message, err error) {
+		for err == nil {
+			err = out.Send(&remitv1.Event{Message: strings.Repeat("x", 64<<10)})
+		}
+		dropped <- err
+		return nil, err
+	})
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := rpc.New(gate.New(t.Context(), w.mesh.Mesh, w.mesh.Config.Limits, w.mesh.Log), nil, 500*time.Millisecond)
+	go server.Serve(listener) //nolint:errcheck // stopped below
+	defer server.Stop()
+	ctx, conn := dialGRPC(t, listener.Addr().String(), ada)
+
+	if _, err := remitv1.NewTaskServiceClient(conn).StreamEvents(ctx, &remitv1.StreamEventsRequest{}); err != nil { // and never read
+		t.Fatal(err)
+	}
+	silent, err := conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, remitv1.AuthorityService_WhoAmI_FullMethodName)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := silent.RecvMsg(&remitv1.Identity{}); status.Code(err) != codes.Canceled {
+		t.Errorf("a call with no request got %v", err)
+	}
+	if err := <-dropped; !errors.Is(err, context.Canceled) { // rather than abandoned, by the mesh's own timer
+		t.Errorf("the unread stream ended with %v", err)
+	}
 }

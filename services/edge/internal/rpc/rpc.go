@@ -22,8 +22,10 @@ import (
 )
 
 // New serves every method through the gate. Its health is what ready says.
-func New(g *gate.Gate, ready func() error) *grpc.Server {
+// A peer may take as long as patience over one message.
+func New(g *gate.Gate, ready func() error, patience time.Duration) *grpc.Server {
 	server := grpc.NewServer(
+		grpc.InTapHandle(cuttable),
 		grpc.MaxRecvMsgSize(limit.MessageBytes),
 		grpc.MaxHeaderListSize(64<<10),
 		grpc.ConnectionTimeout(10*time.Second),
@@ -40,7 +42,7 @@ func New(g *gate.Gate, ready func() error) *grpc.Server {
 		service := services[m.Service()]
 		service.Streams = append(service.Streams, grpc.StreamDesc{
 			StreamName: m.Name, ServerStreams: true,
-			Handler: func(_ any, stream grpc.ServerStream) error { return serve(g, m, stream) },
+			Handler: func(_ any, stream grpc.ServerStream) error { return serve(g, m, pacedStream{stream, patience}) },
 		})
 	}
 	for _, service := range services {

@@ -1,0 +1,38 @@
+package rpc
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/tap"
+)
+
+type cutKey struct{}
+
+// cuttable lets a handler end its own stream. Nothing else can wake a blocked
+// RecvMsg or SendMsg, and only a tap can replace the context that they watch.
+func cuttable(ctx context.Context, _ *tap.Info) (context.Context, error) {
+	ctx, cut := context.WithCancel(ctx)
+	return context.WithValue(ctx, cutKey{}, cut), nil
+}
+
+// pacedStream drops a peer that stalls over one message, which would otherwise hold its place for ever.
+type pacedStream struct {
+	grpc.ServerStream
+	patience time.Duration
+}
+
+func (s pacedStream) watch() *time.Timer {
+	return time.AfterFunc(s.patience, s.Context().Value(cutKey{}).(context.CancelFunc))
+}
+
+func (s pacedStream) RecvMsg(into any) error {
+	defer s.watch().Stop()
+	return s.ServerStream.RecvMsg(into)
+}
+
+func (s pacedStream) SendMsg(message any) error {
+	defer s.watch().Stop()
+	return s.ServerStream.SendMsg(message)
+}
