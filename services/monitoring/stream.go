@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/remit/remit/internal/cursor"
 	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/grant"
@@ -32,7 +33,7 @@ func (s *server) streamEvents(ctx context.Context, caller *grant.Grant, request 
 	if !ok {
 		return fault.ErrNotFound
 	}
-	after, err := events.ParseCursor(id, request.Cursor)
+	after, err := cursor.Parse(id, request.Cursor)
 	if err != nil {
 		return err
 	}

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/remit/remit/internal/cursor"
 	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/grant"
 	"github.com/remit/remit/internal/ids"
-	"github.com/remit/remit/services/monitoring/internal/events"
 )
 
 func TestStreamReplaysThenFollowsAndResumesAnywhere(t *testing.T) {
@@ -63,8 +63,8 @@ func TestStreamRefusals(t *testing.T) {
 			t.Errorf("%s: %v", caller.Entity.Name, err)
 		}
 	}
-	for _, cursor := range []string{"7", foreign, events.Cursor{Commit: 9}.Encode(r.id)} {
-		_, err := g.open(g.alice, r.id, cursor)
+	for _, text := range []string{"7", foreign, cursor.Cursor{Commit: 9}.Encode(r.id)} {
+		_, err := g.open(g.alice, r.id, text)
 		equal(t, fault.Reason(err), fault.ReasonInvalid)
 	}
 }

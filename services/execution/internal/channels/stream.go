@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/remit/remit/internal/cursor"
 	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/grant"
 	"github.com/remit/remit/internal/ledger"
@@ -18,7 +19,7 @@ type reader struct {
 	*Channels
 	at   address
 	out  *mesh.Outbox
-	from cursor
+	from cursor.Cursor
 	// number and sequence are those of the last commit that it has read.
 	number, sequence uint64
 }
@@ -28,7 +29,7 @@ func (c *Channels) stream(ctx context.Context, caller *grant.Grant, request *rem
 	if err != nil {
 		return err
 	}
-	from, err := parseCursor(at, request.Cursor)
+	from, err := cursor.Parse(at.String(), request.Cursor)
 	if err != nil {
 		return err
 	}
@@ -49,10 +50,10 @@ func (c *Channels) stream(ctx context.Context, caller *grant.Grant, request *rem
 }
 
 // markBefore gives the number and sequence of a commit shortly before a cursor, or zeros.
-func (c *Channels) markBefore(at address, from cursor) (number, sequence uint64) {
+func (c *Channels) markBefore(at address, from cursor.Cursor) (number, sequence uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	n := min((max(from.commit, 1)-1)/markEvery, uint64(len(c.marks[at])))
+	n := min((max(from.Commit, 1)-1)/markEvery, uint64(len(c.marks[at])))
 	if n == 0 {
 		return 0, 0
 	}
@@ -102,8 +103,8 @@ func (r *reader) catchUp(ctx context.Context) error {
 
 func (r *reader) send(ctx context.Context, commit *ledger.Commit) error {
 	for i, event := range commit.Events {
-		published, place := event.GetMessagePublished(), cursor{commit.Number, uint32(i)}
-		if published == nil || !place.after(r.from) {
+		published, place := event.GetMessagePublished(), cursor.Cursor{Commit: commit.Number, Event: uint32(i)}
+		if published == nil || !place.After(r.from) {
 			continue
 		}
 		data, err := r.deps.Payloads.Load(ctx, published.Payload, commit.Inline)
@@ -115,7 +116,7 @@ func (r *reader) send(ctx context.Context, commit *ledger.Commit) error {
 		}
 		if err == nil {
 			err = r.out.Send(&remitv1.ChannelMessage{
-				Cursor: place.encode(r.at), MessageId: published.MessageId, Actor: event.Actor.GetName(), Time: commit.Time,
+				Cursor: place.Encode(r.at.String()), MessageId: published.MessageId, Actor: event.Actor.GetName(), Time: commit.Time,
 				Payload: &remitv1.Json{Text: string(data)}, Digest: payload.Digest(published.Payload.Digest), ExpiresAt: published.Payload.ExpiresAt,
 			})
 		}
@@ -126,3 +127,6 @@ func (r *reader) send(ctx context.Context, commit *ledger.Commit) error {
 	r.number, r.sequence = commit.Number, commit.Sequence
 	return nil
 }
+
+// String ties a cursor to its channel.
+func (at address) String() string { return at.namespace + "." + at.topic }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/remit/remit/internal/cursor"
 	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/ledger"
@@ -14,12 +15,12 @@ import (
 type Filter struct {
 	// task is empty for the whole run.
 	task          string
-	after, latest Cursor
+	after, latest cursor.Cursor
 	exists, ended bool
 }
 
 // NewFilter starts a stream after a cursor.
-func NewFilter(task string, after Cursor) *Filter { return &Filter{task: task, after: after} }
+func NewFilter(task string, after cursor.Cursor) *Filter { return &Filter{task: task, after: after} }
 
 // Select gives the places of a commit's events that the stream shows.
 func (f *Filter) Select(commit *ledger.Commit) (shown []int) {
@@ -27,7 +28,7 @@ func (f *Filter) Select(commit *ledger.Commit) (shown []int) {
 		if f.ended {
 			break
 		}
-		f.latest = Cursor{commit.Number, uint32(i)}
+		f.latest = cursor.Cursor{Commit: commit.Number, Event: uint32(i)}
 		f.exists = f.exists || f.task == "" || creates(event, f.task)
 		f.ended = ledger.EndsRun(event) || ledger.EndsTask(event) && event.Task == f.task
 		if f.exists && f.latest.After(f.after) && (f.ended || within(event.Task, f.task)) {
@@ -46,7 +47,7 @@ func (f *Filter) Check() error {
 		return fault.ErrNotFound
 	}
 	if !f.ended && f.after.After(f.latest) {
-		return errCursor
+		return cursor.ErrUnknown
 	}
 	return nil
 }

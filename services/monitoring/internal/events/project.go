@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 
+	"github.com/remit/remit/internal/cursor"
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/grant"
 	"github.com/remit/remit/internal/ids"
@@ -23,7 +24,7 @@ func Project(run grant.Run, commit *ledger.Commit, i int, text func(*ledgerv1.Pa
 	public := &remitv1.Event{
 		Type: ledger.EventType(event), RunId: run.ID, Flow: run.Flow, Task: event.Task, Attempt: event.Attempt,
 		Actor: event.Actor.GetName(), GrantId: event.Actor.GetGrantId(), Time: commit.Time, Cause: event.Cause,
-		Cursor: Cursor{commit.Number, uint32(i)}.Encode(run.ID),
+		Cursor: cursor.Cursor{Commit: commit.Number, Event: uint32(i)}.Encode(run.ID),
 	}
 	if event.Task != "" {
 		public.TaskId = ids.Task(run.ID, event.Task)
