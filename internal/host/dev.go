@@ -56,6 +56,7 @@ func Dev(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Gateway, e
 		defer store.close()
 		if g.err = prepareOnce(ctx, store, cfg.Data, log); g.err == nil {
 			host := service.Host{Config: cfg, Log: log, Dial: store.dial, OnReady: func(addresses map[string]string) { ready <- addresses }}
+			host.DialCallers, host.CalloutKey = store.dialCallers, store.issuer
 			g.err = service.Run(ctx, host, services(&g.links)...)
 		}
 	}()

@@ -8,6 +8,10 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/nats-io/nkeys"
+
+	"github.com/remit/remit/internal/callers"
+
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -23,7 +27,19 @@ const (
 	urlFile = "nats.url"
 )
 
-const serviceUser = "remit"
+const (
+	serviceUser = "remit"
+	doorUser    = "door"
+)
+
+// accounts keeps outside callers, who come in by callout, apart from the services and the ledger.
+const accounts = `
+accounts {
+  REMIT { jetstream: enabled, users: [{user: %[1]s, password: %[3]q}] }
+  %[4]s { users: [{user: %[2]s, password: %[3]q}] }
+}
+authorization { timeout: 10, auth_callout { issuer: %[5]s, account: REMIT, auth_users: [%[1]s, %[2]s] } }
+`
 
 // ErrInUse means that another process has the data folder open.
 var ErrInUse = errors.New("is in use by another remit: stop that one, or choose another folder with --data")
@@ -35,10 +51,11 @@ type embedded struct {
 	server   *natsd.Server
 	address  string
 	password string
+	issuer   nkeys.KeyPair
 }
 
 // openEmbedded listens on address, unless that is empty. Whoever is on the mesh
-// is past every check, so the server admits only a password made for this start.
+// is past every check, so that account admits only a password made for this start.
 func openEmbedded(dir, address string) (*embedded, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the data folder: %w", err)
@@ -59,7 +76,13 @@ func openEmbedded(dir, address string) (*embedded, error) {
 
 func (e *embedded) start(address string) (err error) {
 	options := natsd.Options(filepath.Join(e.dir, storeFolder))
-	options.Users = []*server.User{{Username: serviceUser, Password: e.password}}
+	if e.issuer, err = nkeys.CreateAccount(); err != nil {
+		return err
+	}
+	public, _ := e.issuer.PublicKey() // a key just made has one
+	if err := options.ProcessConfigString(fmt.Sprintf(accounts, serviceUser, doorUser, e.password, callers.Account, public)); err != nil {
+		return err
+	}
 	if address != "" {
 		// The server would tell only its log that the port is taken.
 		probe, err := net.Listen("tcp", address)
@@ -81,9 +104,13 @@ func (e *embedded) start(address string) (err error) {
 	return os.WriteFile(filepath.Join(e.dir, urlFile), url, 0o600)
 }
 
-func (e *embedded) dial(name string) (*nats.Conn, error) {
+func (e *embedded) dial(name string) (*nats.Conn, error) { return e.dialAs(serviceUser, name) }
+
+func (e *embedded) dialCallers() (*nats.Conn, error) { return e.dialAs(doorUser, doorUser) }
+
+func (e *embedded) dialAs(user, name string) (*nats.Conn, error) {
 	return nats.Connect("", nats.InProcessServer(e.server.Server), nats.Name(name),
-		nats.UserInfo(serviceUser, e.password), nats.MaxReconnects(-1))
+		nats.UserInfo(user, e.password), nats.MaxReconnects(-1))
 }
 
 func (e *embedded) close() {

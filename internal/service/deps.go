@@ -16,6 +16,9 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/remit/remit/internal/config"
@@ -79,6 +82,17 @@ func (d *Deps) Serve(ctx context.Context, loops ...func(context.Context) error) 
 
 // Announce records an address that the service listens on, before it serves.
 func (d *Deps) Announce(listener, address string) { d.process.announce(listener, address) }
+
+// DialCallers joins the NATS account of outside callers. It gives nil if there is none.
+func (d *Deps) DialCallers() (*nats.Conn, error) {
+	if dial := d.process.host.DialCallers; dial != nil {
+		return dial()
+	}
+	return nil, nil
+}
+
+// CalloutKey signs the answers that let outside callers into NATS. It is nil if there are to be none.
+func (d *Deps) CalloutKey() nkeys.KeyPair { return d.process.host.CalloutKey }
 
 // Ready reports why the process cannot serve, if it cannot.
 func (d *Deps) Ready() error { return d.process.ready() }

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nkeys"
+
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
@@ -26,6 +28,10 @@ type Host struct {
 	Log    *slog.Logger
 	// Dial opens a NATS connection with a name.
 	Dial func(name string) (*nats.Conn, error)
+	// DialCallers, if set, opens the edge's connection to the account of outside callers.
+	DialCallers func() (*nats.Conn, error)
+	// CalloutKey, if set, lets authority admit them.
+	CalloutKey nkeys.KeyPair
 	// OnReady, if set, is called once all the services serve, with their addresses by listener.
 	OnReady func(addresses map[string]string)
 }

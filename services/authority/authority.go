@@ -44,6 +44,11 @@ func Run(ctx context.Context, deps *service.Deps) error {
 	if err := s.start(ctx); err != nil {
 		return err
 	}
+	stop, err := s.answerCallouts(ctx)
+	if err != nil {
+		return err
+	}
+	defer stop()
 
 	mesh.Handle(deps.Server, mesh.Quick, s.checkAndResolve)
 	mesh.Handle(deps.Server, mesh.Quick, s.mintDCT)

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/remit/remit/services/edge/internal/natsdoor"
+
 	"google.golang.org/grpc"
 
 	"github.com/remit/remit/services/edge/internal/socket"
@@ -75,4 +77,23 @@ func grpcDoor(name, address string, server *grpc.Server) door {
 		defer context.AfterFunc(ctx, server.Stop)()
 		server.GracefulStop()
 	}}
+}
+
+// openNATS opens the one door that has no listener, if the host has an account for outside callers.
+func (s *server) openNATS() (drain func(), err error) {
+	nc, err := s.deps.DialCallers()
+	if nc == nil {
+		return func() {}, err
+	}
+	d, err := natsdoor.Open(s.gate, nc)
+	if err != nil {
+		nc.Close()
+		return nil, err
+	}
+	return func() {
+		defer nc.Close()
+		draining, cancel := context.WithTimeout(context.Background(), drainFor)
+		defer cancel()
+		d.Drain(draining)
+	}, nil
 }

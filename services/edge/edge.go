@@ -1,4 +1,4 @@
-// Package edge is the gateway's doors: REST with SSE, gRPC, WebSocket and MCP.
+// Package edge is the gateway's doors: REST with SSE, gRPC, WebSocket, MCP and NATS.
 // It has no business rule and no stored state. Every request, whichever door it
 // comes by, takes the one path in package gate.
 package edge
@@ -77,5 +77,10 @@ func run(ctx context.Context, deps *service.Deps, redeem console.Redeem) error {
 		deps.Announce(d.name, listener.Addr().String())
 		loops = append(loops, func(ctx context.Context) error { return d.run(ctx, listener) })
 	}
+	closeNATS, err := s.openNATS()
+	if err != nil {
+		return err
+	}
+	defer closeNATS()
 	return deps.Serve(ctx, loops...)
 }

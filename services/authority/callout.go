@@ -1,0 +1,59 @@
+package authority
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/remit/remit/internal/callers"
+	"github.com/remit/remit/internal/fault"
+	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/mesh"
+)
+
+const (
+	calloutWithin = 5 * time.Second
+	calloutPlaces = 256
+)
+
+// answerCallouts tells NATS which outside callers to let in. It falls to authority
+// and not to the edge, as the key that signs the answers can admit anyone to any account.
+func (s *server) answerCallouts(ctx context.Context) (stop func(), err error) {
+	key := s.CalloutKey()
+	if key == nil {
+		return func() {}, nil
+	}
+	places := make(chan struct{}, calloutPlaces)
+	sub, err := s.Mesh.NATS().QueueSubscribe(callers.CalloutSubject, mesh.Authority, func(msg *nats.Msg) {
+		select {
+		case places <- struct{}{}:
+		default:
+			_ = msg.Respond(nil) // a refusal
+			return
+		}
+		go func() {
+			defer func() { <-places }()
+			answer, err := callers.Answer(key, msg.Data, func(token string) (string, error) { return s.identify(ctx, token) })
+			if err != nil {
+				s.Log.Warn("cannot answer a NATS callout", "error", err)
+			}
+			_ = msg.Respond(answer) // if it is lost, the server refuses the client
+		}()
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listen for NATS callouts: %w", err)
+	}
+	return func() { _ = sub.Unsubscribe() }, nil
+}
+
+func (s *server) identify(ctx context.Context, token string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, calloutWithin)
+	defer cancel()
+	resolution, err := s.checkAndResolve(ctx, &meshv1.APIToken{Bearer: token})
+	if err != nil {
+		return "", fault.FromStatus(fault.Status(err))
+	}
+	return resolution.Caller.GrantId, nil
+}
