@@ -16,6 +16,8 @@ import (
 	"github.com/remit/remit/internal/config"
 	"github.com/remit/remit/internal/hint"
 	"github.com/remit/remit/internal/host"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/telemetry/otlp"
 )
 
 // A setting is a flag that overrides the config file and the environment.
@@ -32,6 +34,7 @@ func settings() map[string]setting {
 		"ws":       {"the `HOST:PORT` for WebSocket", func(c *config.Config) *string { return &c.Listen.WS }},
 		"mcp":      {"the `HOST:PORT` for MCP", func(c *config.Config) *string { return &c.Listen.MCP }},
 		"grpc":     {"the `HOST:PORT` for gRPC", func(c *config.Config) *string { return &c.Listen.GRPC }},
+		"admin":    {"the `HOST:PORT` for /healthz, /readyz and /metrics (default " + host.DefaultAdmin + "; for dev, a free port)", func(c *config.Config) *string { return &c.Listen.Admin }},
 		"nats":     {"the `HOST:PORT` for the embedded NATS server", func(c *config.Config) *string { return &c.Listen.NATS }},
 	}
 }
@@ -90,12 +93,17 @@ Port 0 picks a free port.`,
   remit dev --config remit.yaml --data /tmp/remit --http 127.0.0.1:0`,
 		Args: cobra.NoArgs,
 	}
-	load, logger := configFlags(cmd, "data", "http", "ws", "mcp", "grpc", "nats"), a.logFlag(cmd)
+	load, logger := configFlags(cmd, "data", "http", "ws", "mcp", "grpc", "nats", "admin"), a.logFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cfg, err := load()
 		if err != nil {
 			return err
 		}
+		flush, err := otlp.Export(cmd.Context(), "remit", logger())
+		if err != nil {
+			return invalid("%w", err)
+		}
+		defer flush()
 		gateway, err := host.Dev(cmd.Context(), cfg, logger())
 		if err != nil {
 			return err
@@ -145,16 +153,21 @@ func (a *app) serveCommand() *cobra.Command {
 		Long: "Runs one of " + hint.Or(host.Names()) + `,
 against the NATS that "remit init" prepared. Any number of replicas may run.`,
 		Example: `  remit serve authority --data /var/lib/remit
-  remit serve edge --nats-url nats://127.0.0.1:4222 --http 0.0.0.0:8080`,
+  remit serve edge --nats-url nats://127.0.0.1:4222 --http 0.0.0.0:8080 --admin 127.0.0.1:8091`,
 		ValidArgs: host.Names(),
 		Args:      cobra.MatchAll(exactly("SERVICE"), func(_ *cobra.Command, args []string) error { return host.CheckName(args[0]) }),
 	}
-	load, logger := configFlags(cmd, "data", "nats-url", "http", "ws", "mcp", "grpc"), a.logFlag(cmd)
+	load, logger := configFlags(cmd, "data", "nats-url", "http", "ws", "mcp", "grpc", "admin"), a.logFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		cfg, err := load()
 		if err != nil {
 			return err
 		}
+		flush, err := otlp.Export(cmd.Context(), mesh.MicroName(args[0]), logger())
+		if err != nil {
+			return invalid("%w", err)
+		}
+		defer flush()
 		return host.Serve(cmd.Context(), args[0], cfg, logger(), func(addresses map[string]string) {
 			_ = a.show(with(addresses, "service", args[0]), "%s", strings.TrimSpace(args[0]+" is ready.\n"+listeners(addresses)))
 		})

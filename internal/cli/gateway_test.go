@@ -131,7 +131,7 @@ func TestInitThenServeEachService(t *testing.T) {
 	}
 	readies := map[string]func() map[string]string{}
 	for _, name := range host.Names() {
-		ready, stop := start(t, append([]string{"serve", name}, shared...)...)
+		ready, stop := start(t, append([]string{"serve", name, "--admin", "127.0.0.1:0"}, shared...)...)
 		defer stop()
 		readies[name] = ready
 	}
@@ -141,6 +141,17 @@ func TestInitThenServeEachService(t *testing.T) {
 	}
 	if out := asOperator(t, "http://"+printed["edge"]["http"], data, "whoami"); !strings.Contains(out, "operator") {
 		t.Errorf("whoami:\n%s", out)
+	}
+	for name, addresses := range printed {
+		if out, err := remit(t, "health", "--admin", addresses["admin"]).CombinedOutput(); err != nil || string(out) != "ready\n" {
+			t.Errorf("the health of %s: %v\n%s", name, err, out)
+		}
+	}
+	if out, err := remit(t, append([]string{"status", "--wait=2s"}, shared...)...).CombinedOutput(); err != nil || strings.Count(string(out), "\n") != 7 {
+		t.Errorf("status: %v\n%s", err, out)
+	}
+	if out, err := remit(t, append([]string{"serve", "bidding", "--admin", printed["edge"]["admin"]}, shared...)...).CombinedOutput(); err == nil || !strings.Contains(string(out), "--admin") {
+		t.Errorf("on another's admin address: %v\n%s", err, out)
 	}
 	out, err := remit(t, "init", "--nats-url", server.ClientURL()).CombinedOutput()
 	if err == nil || !strings.Contains(string(out), "new keys would not open it") {

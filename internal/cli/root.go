@@ -89,6 +89,8 @@ Commands that call a gateway read REMIT_URL and REMIT_TOKEN, or a saved context.
 		a.devCommand(),
 		a.initCommand(),
 		a.serveCommand(),
+		a.statusCommand(),
+		a.healthCommand(),
 		a.configCommand(),
 		a.keyCommand(),
 	)

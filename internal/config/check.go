@@ -37,6 +37,9 @@ func (c *Config) check(note checker) {
 			note(path, "%v", err)
 		}
 	}
+	if err := CheckAddress(c.Listen.Admin); err != nil && c.Listen.Admin != "" {
+		note("listen.admin", "%v", err)
+	}
 	note.unless(c.Data != "", "data", "must name a folder")
 	note.unless(c.NATS.URL != "", "nats.url", "must not be empty")
 	note.unless(c.NATS.Replicas >= 1 && c.NATS.Replicas <= 5, "nats.replicas", "must be from 1 to 5")

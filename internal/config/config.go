@@ -32,6 +32,9 @@ type Listen struct {
 	GRPC string `yaml:"grpc"`
 	// NATS is the embedded server's address under `remit dev`.
 	NATS string `yaml:"nats"`
+	// Admin serves any process's probes and metrics. If it is empty, `remit serve`
+	// takes 127.0.0.1:8090 and `remit dev` a free port.
+	Admin string `yaml:"admin"`
 }
 
 // Edge says under which names the WebSocket and MCP doors are reached.

@@ -17,9 +17,11 @@ import (
 	"github.com/remit/remit/internal/service"
 )
 
+const free = "127.0.0.1:0"
+
 // Gateway is all six services, serving in this process.
 type Gateway struct {
-	// Addresses has the bound HOST:PORT of each listener: http, ws, mcp, grpc and nats.
+	// Addresses has the bound HOST:PORT of each listener: http, ws, mcp, grpc, nats and admin.
 	Addresses map[string]string
 	// URL is what REMIT_URL should be.
 	URL string
@@ -35,9 +37,8 @@ type Gateway struct {
 
 // OnFreePorts gives the default settings, but with the data in dir and every listener on a free loopback port.
 func OnFreePorts(dir string) *config.Config {
-	const free = "127.0.0.1:0"
 	cfg := config.Default()
-	cfg.Data, cfg.Listen = dir, config.Listen{HTTP: free, WS: free, MCP: free, GRPC: free, NATS: free}
+	cfg.Data, cfg.Listen = dir, config.Listen{HTTP: free, WS: free, MCP: free, GRPC: free, NATS: free, Admin: free}
 	return cfg
 }
 
@@ -48,16 +49,22 @@ func Dev(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Gateway, e
 	if err != nil {
 		return nil, err
 	}
+	admin, err := openAdmin("all", cmp.Or(cfg.Listen.Admin, free))
+	if err != nil {
+		store.close()
+		return nil, err
+	}
 	ctx, stop := context.WithCancel(ctx)
 	g := &Gateway{TokenFile: filepath.Join(cfg.Data, keyring.OperatorTokenFile), stop: stop, done: make(chan struct{})}
 	ready := make(chan map[string]string, 1)
 	go func() {
 		defer close(g.done)
+		defer admin.close()
 		defer store.close()
 		if g.err = prepareOnce(ctx, store, cfg.Data, log); g.err == nil {
 			host := service.Host{Config: cfg, Log: log, Dial: store.dial, OnReady: func(addresses map[string]string) { ready <- addresses }}
 			host.DialCallers, host.CalloutKey = store.dialCallers, store.issuer
-			g.err = service.Run(ctx, host, services(&g.links)...)
+			g.err = service.Run(ctx, admin.watch(host), services(&g.links)...)
 		}
 	}()
 	select {

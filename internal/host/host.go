@@ -39,13 +39,18 @@ func Serve(ctx context.Context, name string, cfg *config.Config, log *slog.Logge
 	if err := CheckName(name); err != nil {
 		return err
 	}
+	admin, err := openAdmin(name, cfg.Listen.Admin)
+	if err != nil {
+		return err
+	}
+	defer admin.close()
 	dial := func(name string) (*nats.Conn, error) { return connect(ctx, cfg.NATS, name, log) }
 	if name != mesh.Edge {
 		if err := awaitJetStream(ctx, dial, name, log); err != nil && ctx.Err() == nil {
 			return err
 		}
 	}
-	err := service.Run(ctx, service.Host{Config: cfg, Log: log, Dial: dial, OnReady: ready}, services(nil)[slices.Index(Names(), name)])
+	err = service.Run(ctx, admin.watch(service.Host{Config: cfg, Log: log, Dial: dial, OnReady: ready}), services(nil)[slices.Index(Names(), name)])
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // asked to stop
 	}

@@ -80,6 +80,7 @@ func (l *Ledger) Append(ctx context.Context, draft Draft) (*Commit, error) {
 	for {
 		commit.Sequence, err = l.publish(ctx, msg, draft.After.Sequence)
 		if err == nil {
+			l.appended(commit)
 			return commit, nil
 		}
 		if errors.Is(err, nats.ErrMaxPayload) {
@@ -95,6 +96,7 @@ func (l *Ledger) Append(ctx context.Context, draft Draft) (*Commit, error) {
 			if next.Id != commit.Id {
 				return nil, ErrConflict
 			}
+			l.appended(next)
 			return next, nil
 		}
 		if pause(ctx, retryAfter) != nil {

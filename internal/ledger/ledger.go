@@ -33,6 +33,7 @@ type Ledger struct {
 	log       *slog.Logger
 	clustered bool
 	epoch     atomic.Uint32
+	appended  func(*Commit)
 
 	progress progress
 	barrier  barrier
@@ -83,11 +84,23 @@ func Open(ctx context.Context, nc *nats.Conn, log *slog.Logger) (*Ledger, error)
 	}
 	l := &Ledger{
 		js: js, stream: stream, log: log, clustered: stream.CachedInfo().Config.Replicas > 1,
-		heads: map[string]Head{}, queues: map[string][]*write{},
+		heads: map[string]Head{}, queues: map[string][]*write{}, appended: func(*Commit) {},
 	}
 	l.lost, l.lose = context.WithCancelCause(context.Background())
 	l.epoch.Store(1)
 	return l, nil
+}
+
+// OnAppend has each commit that this process stores shown to hear. It comes before any write.
+func (l *Ledger) OnAppend(hear func(*Commit)) { l.appended = hear }
+
+// Last gives the stream's last sequence. Unlike Sync it never writes, so it suits probes and must not guard authority.
+func (l *Ledger) Last(ctx context.Context) (uint64, error) {
+	stream, err := l.js.Stream(ctx, Stream)
+	if err != nil {
+		return 0, err
+	}
+	return stream.CachedInfo().State.LastSeq, nil
 }
 
 // Epoch counts the ledger's lives. It goes up when a restore accepts the loss of data.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"os"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -97,8 +98,9 @@ func Handle[T any, Req Message[T], Reply proto.Message](s *Server, deadline time
 // Serve answers calls until ctx ends, and then drains. It calls ready once NATS routes to it.
 func (s *Server) Serve(ctx context.Context, ready func()) error {
 	stopped := make(chan struct{})
+	machine, _ := os.Hostname() // only shown to people
 	service, err := micro.AddService(s.conn.nats, micro.Config{
-		Name: MicroName(s.name), Version: "1.0.0", QueueGroup: s.name,
+		Name: MicroName(s.name), Version: "1.0.0", QueueGroup: s.name, Metadata: map[string]string{HostKey: machine},
 		DoneHandler: func(micro.Service) { close(stopped) },
 	})
 	if err != nil {
@@ -182,7 +184,7 @@ func (s *Server) cancelled(msg *nats.Msg) {
 
 func (s *Server) run(e *endpoint, header nats.Header, data []byte, out *Outbox) (reply []byte, err error) {
 	_, method := e.subject.target()
-	ctx, span := telemetry.Start(out.ctx, s.name+"/"+method, trace.WithSpanKind(trace.SpanKindServer))
+	ctx, span := telemetry.Join(out.ctx, s.name+"/"+method, trace.WithSpanKind(trace.SpanKindServer))
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())

@@ -21,6 +21,9 @@ const (
 	Edge         = "edge"
 )
 
+// HostKey names a replica's machine in its NATS micro metadata.
+const HostKey = "host"
+
 // MicroName is what NATS micro knows a service as.
 func MicroName(service string) string { return "remit-" + service }
 

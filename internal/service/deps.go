@@ -18,7 +18,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
-
 	"golang.org/x/sync/errgroup"
 
 	"github.com/remit/remit/internal/config"
@@ -27,6 +26,7 @@ import (
 	"github.com/remit/remit/internal/ledger"
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/internal/telemetry/metrics"
 )
 
 // Service is one of the six.
@@ -39,6 +39,7 @@ type Service struct {
 type Deps struct {
 	Config   *config.Config
 	Log      *slog.Logger
+	Metrics  *metrics.Set
 	Mesh     *mesh.Conn
 	Server   *mesh.Server
 	Ledger   *ledger.Ledger
@@ -93,9 +94,6 @@ func (d *Deps) DialCallers() (*nats.Conn, error) {
 
 // CalloutKey signs the answers that let outside callers into NATS. It is nil if there are to be none.
 func (d *Deps) CalloutKey() nkeys.KeyPair { return d.process.host.CalloutKey }
-
-// Ready reports why the process cannot serve, if it cannot.
-func (d *Deps) Ready() error { return d.process.ready() }
 
 // Actor names the service in an event that it causes by itself, under a grant if one applies.
 func (d *Deps) Actor(grantID string) *ledgerv1.Actor { return Actor(d.name, grantID) }

@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -10,16 +9,18 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nkeys"
-
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/remit/remit/internal/config"
 	"github.com/remit/remit/internal/grant"
 	"github.com/remit/remit/internal/ledger"
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/internal/telemetry"
+	"github.com/remit/remit/internal/telemetry/metrics"
 )
 
 // Host is what a process provides to the services that it runs.
@@ -32,6 +33,10 @@ type Host struct {
 	DialCallers func() (*nats.Conn, error)
 	// CalloutKey, if set, lets authority admit them.
 	CalloutKey nkeys.KeyPair
+	// Metrics, if set, is where the process counts. It serves one Run.
+	Metrics *metrics.Set
+	// OnStart, if set, is given what reports why the process is not ready.
+	OnStart func(ready func() error)
 	// OnReady, if set, is called once all the services serve, with their addresses by listener.
 	OnReady func(addresses map[string]string)
 }
@@ -43,10 +48,13 @@ type process struct {
 	witness  *witness
 	caughtUp chan struct{}
 	// joined is closed when the last service has added its views.
-	joined chan struct{}
+	joined   chan struct{}
+	stopping func() bool
+	probing  singleflight.Group
 
 	mu        sync.Mutex
 	views     []ledger.View
+	probes    []func(context.Context) error
 	toJoin    int
 	toServe   int
 	addresses map[string]string
@@ -66,6 +74,10 @@ func Run(ctx context.Context, host Host, services ...Service) error {
 	if len(services) == 1 {
 		name = services[0].Name
 	}
+	if host.Metrics == nil {
+		host.Metrics = metrics.New()
+	}
+	host.Log = telemetry.Correlate(host.Log)
 	nc, err := host.Dial(name)
 	if err != nil {
 		return fmt.Errorf("connect to NATS: %w", err)
@@ -82,6 +94,10 @@ func Run(ctx context.Context, host Host, services ...Service) error {
 
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
+	p.stopping = func() bool { return running.Err() != nil }
+	if host.OnStart != nil {
+		host.OnStart(p.ready)
+	}
 	stateful := Deps{}
 	if p.toJoin > 0 {
 		stop, err := p.openLedger(running, name, &stateful, fail)
@@ -97,6 +113,7 @@ func Run(ctx context.Context, host Host, services ...Service) error {
 			deps = Deps{}
 		}
 		deps.Config, deps.Log, deps.Mesh = host.Config, host.Log.With("service", s.Name), conn
+		deps.Metrics = host.Metrics
 		deps.Server, deps.name, deps.process = mesh.NewServer(conn, s.Name), s.Name, p
 		group.Go(func() error {
 			if err := s.Run(running, &deps); err != nil {
@@ -133,7 +150,7 @@ func (p *process) openLedger(ctx context.Context, name string, deps *Deps, fail 
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	}
 	deps.Grants = grant.NewTree()
-	p.views = []ledger.View{deps.Grants.Apply, p.witness.apply}
+	p.views = []ledger.View{deps.Grants.Apply, p.witness.apply, p.observe(deps.Ledger, own.IsConnected)}
 
 	following, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var follower sync.WaitGroup
@@ -211,16 +228,4 @@ func (p *process) serving() {
 	if all && p.host.OnReady != nil {
 		p.host.OnReady(addresses)
 	}
-}
-
-func (p *process) ready() error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.toServe > 0 {
-		return errors.New("starting")
-	}
-	if !p.nats.IsConnected() {
-		return errors.New("not connected to NATS")
-	}
-	return nil
 }

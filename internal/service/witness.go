@@ -21,6 +21,8 @@ type witness struct {
 	host   Host
 	key    atomic.Pointer[audit.Key]
 	urgent chan struct{}
+	// covered is when the saved checkpoint last held all that had been seen.
+	covered atomic.Pointer[time.Time]
 }
 
 // SignCheckpoints has the checkpoints that this process saves signed. It comes before Follow.
@@ -28,8 +30,12 @@ func (d *Deps) SignCheckpoints(key *audit.Key) { d.process.witness.key.Store(key
 
 func newWitness(host Host) (*witness, error) {
 	held, err := audit.Newest(host.Config.Data)
-	return &witness{Witness: audit.NewWitness(held), host: host, urgent: make(chan struct{}, 1)}, err
+	w := &witness{Witness: audit.NewWitness(held), host: host, urgent: make(chan struct{}, 1)}
+	w.covered.Store(new(time.Now()))
+	return w, err
 }
+
+func (w *witness) age() time.Duration { return time.Since(*w.covered.Load()) }
 
 func (w *witness) apply(commit *ledger.Commit) {
 	w.Apply(commit)
@@ -58,6 +64,7 @@ func (w *witness) keep(ctx context.Context) {
 	defer ticker.Stop()
 	var saved audit.Checkpoint
 	for failing, last := false, false; ; {
+		now := time.Now()
 		if seen := w.Checkpoint(); seen.Size > saved.Size {
 			err := audit.Save(w.host.Config.Data, seen, w.key.Load())
 			if err == nil {
@@ -66,6 +73,9 @@ func (w *witness) keep(ctx context.Context) {
 				w.host.Log.Warn("cannot save a checkpoint, so a loss of the ledger's newest commits could go unnoticed", "error", err)
 			}
 			failing = err != nil
+		}
+		if !failing {
+			w.covered.Store(&now)
 		}
 		if last {
 			return

@@ -20,6 +20,14 @@ func Start(ctx context.Context, name string, options ...trace.SpanStartOption) (
 	return otel.Tracer("remit").Start(ctx, name, options...)
 }
 
+// Join opens a span only within a trace, so that probes and housekeeping begin none.
+func Join(ctx context.Context, name string, options ...trace.SpanStartOption) (context.Context, trace.Span) {
+	if !trace.SpanContextFromContext(ctx).IsValid() {
+		return ctx, trace.SpanFromContext(ctx)
+	}
+	return Start(ctx, name, options...)
+}
+
 // End closes a span. Only an error's stable reason is kept, since its text may quote users' data.
 func End(span trace.Span, err error) {
 	if err != nil && span.IsRecording() {

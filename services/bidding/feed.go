@@ -12,6 +12,7 @@ import (
 	"github.com/remit/remit/internal/limit"
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/internal/scope"
+	"github.com/remit/remit/internal/telemetry"
 	"github.com/remit/remit/pkg/remitv1"
 	"github.com/remit/remit/services/bidding/internal/pool"
 )
@@ -86,6 +87,8 @@ func (s *server) deliver(ctx context.Context, caller *grant.Grant, waiting *back
 // open gives an envelope's event, or nil if it has closed. Only the grant that won it gets the token.
 func (s *server) open(ctx context.Context, caller *grant.Grant, notice pool.Notice) (event *remitv1.FeedEvent) {
 	e, minted := notice.Envelope, &meshv1.MintDctResponse{}
+	ctx, span := telemetry.Join(telemetry.Continue(ctx, e.Traceparent), "bidding open envelope")
+	defer span.End()
 	group, both := errgroup.WithContext(ctx)
 	fetch := func(call func() error) {
 		group.Go(func() error {

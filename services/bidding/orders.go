@@ -10,6 +10,7 @@ import (
 	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/internal/telemetry"
 	"github.com/remit/remit/services/bidding/internal/pool"
 )
 
@@ -52,6 +53,8 @@ func (s *server) dispatch(ctx context.Context) error {
 
 // carryOut returns once the views show what came of an order.
 func (s *server) carryOut(ctx context.Context, order *pool.Order) {
+	ctx, span := telemetry.Join(telemetry.Continue(ctx, order.Traceparent), "bidding order")
+	defer span.End()
 	err := persist(ctx, func() error {
 		if order.Stale() {
 			return nil

@@ -9,8 +9,6 @@ import (
 	"net"
 	"net/http"
 
-	"golang.org/x/sync/singleflight"
-
 	"github.com/remit/remit/internal/service"
 	"github.com/remit/remit/services/edge/internal/console"
 	"github.com/remit/remit/services/edge/internal/gate"
@@ -23,9 +21,8 @@ import (
 )
 
 type server struct {
-	deps   *service.Deps
-	gate   *gate.Gate
-	probes singleflight.Group
+	deps *service.Deps
+	gate *gate.Gate
 }
 
 // Run serves until ctx ends, and then drains.
@@ -39,7 +36,8 @@ func WithLinks(redeem console.Redeem) func(context.Context, *service.Deps) error
 func run(ctx context.Context, deps *service.Deps, redeem console.Redeem) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	s := &server{deps: deps, gate: gate.New(ctx, deps.Mesh, deps.Config.Limits, deps.Log)}
+	s := &server{deps: deps, gate: gate.New(ctx, deps.Mesh, deps.Config.Limits, deps.Log, deps.Metrics)}
+	deps.Require(s.gate.Probe)
 	routes, err := rest.New(s.gate)
 	if err != nil {
 		return err
@@ -54,8 +52,7 @@ func run(ctx context.Context, deps *service.Deps, redeem console.Redeem) error {
 	tools.Mount(mux) // here too, so that `remit mcp` needs only the gateway's one URL
 	console.New(s.gate, routes, deps.Config.OIDC, redeem).Mount(mux)
 	mux.Handle("GET /openapi.json", openapi.Handler())
-	mux.HandleFunc("GET /healthz", s.healthz)
-	mux.HandleFunc("GET /readyz", s.readyz)
+	service.MountProbes(mux, deps.Ready)
 
 	mcpMux := http.NewServeMux()
 	mcpMux.HandleFunc("/", web.NotFound)
@@ -67,7 +64,7 @@ func run(ctx context.Context, deps *service.Deps, redeem console.Redeem) error {
 		s.httpDoor("http", listen.HTTP, web.Paced(web.Stall, mux)),
 		s.httpDoor("mcp", listen.MCP, web.Paced(web.Stall, mcpMux)),
 		s.socketDoor("ws", listen.WS, sockets),
-		grpcDoor("grpc", listen.GRPC, rpc.New(s.gate, s.ready, messageWithin)),
+		grpcDoor("grpc", listen.GRPC, rpc.New(s.gate, deps.Ready, messageWithin)),
 	} {
 		listener, err := net.Listen("tcp", d.address)
 		if err != nil {

@@ -50,7 +50,8 @@ func Run(ctx context.Context, deps *service.Deps) error {
 	s := &server{Deps: deps, key: key, record: tree, hub: events.NewHub(), runs: index, approvals: approvals.NewBoard(), dog: watchdog.New()}
 
 	watch := func(commit *ledger.Commit) { s.dog.Apply(commit, time.Now()) }
-	if err := deps.Follow(ctx, s.record.Apply, s.runs.Apply, s.approvals.Apply, watch, s.hub.Apply); err != nil {
+	traceEnd := func(commit *ledger.Commit) { s.traceEnd(ctx, commit) }
+	if err := deps.Follow(ctx, s.record.Apply, s.runs.Apply, s.approvals.Apply, watch, s.hub.Apply, traceEnd); err != nil {
 		return err
 	}
 	stop, err := mesh.Listen(deps.Mesh, func(beat *meshv1.Heartbeat) { s.dog.Hear(beat.EnvelopeId, time.Now()) })

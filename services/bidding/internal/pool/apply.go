@@ -61,7 +61,7 @@ func (p *Pool) Apply(commit *ledger.Commit, now time.Time) {
 		case event.GetAttemptFailed() != nil, ledger.EndsTask(event):
 			p.close(t, "")
 		case event.GetEnvelopeIssued() != nil:
-			p.issue(r, event, commit.Sequence)
+			p.issue(r, event, commit)
 		case event.GetEnvelopeRetired() != nil:
 			if e := r.envelopes[event.GetEnvelopeRetired().EnvelopeId]; e != nil {
 				p.retire(r, e, event.Cause, e.result(commit.Events[:i]))
@@ -104,7 +104,7 @@ func (p *Pool) post(commit *ledger.Commit, r *run, event *ledgerv1.Event) *posti
 		t.terms, t.open, c.open[o] = c.Terms, o, struct{}{}
 		c.waiting.add(o)
 	}
-	o.posted = posted
+	o.posted, o.traceparent = posted, commit.Traceparent
 	o.window = &window{serial: p.next(), event: &remitv1.FeedEvent{Event: &remitv1.FeedEvent_Posting{Posting: &remitv1.Posting{
 		TaskId: o.task, Attempt: o.number, RequiredCapabilities: posted.RequiredCapabilities, Strategy: posted.Strategy,
 		ClosesAt: posted.ClosesAt, TimeoutSecs: posted.Timeout.AsDuration().Seconds(), MaxToolCalls: posted.MaxToolCalls,

@@ -6,6 +6,7 @@ import (
 
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/ledger"
 	"github.com/remit/remit/internal/payload"
 	"github.com/remit/remit/pkg/remitv1"
 )
@@ -16,7 +17,8 @@ type Envelope struct {
 	// Winner is the id of the grant that it was issued to.
 	Winner string
 	// Sequence is the commit that issued it.
-	Sequence uint64
+	Sequence    uint64
+	Traceparent string
 
 	name, entity string // its task's name, and its holder's id
 	attempt      attempt
@@ -25,13 +27,14 @@ type Envelope struct {
 	over         atomic.Bool
 }
 
-func (p *Pool) issue(r *run, event *ledgerv1.Event, sequence uint64) {
+func (p *Pool) issue(r *run, event *ledgerv1.Event, commit *ledger.Commit) {
 	issued := event.GetEnvelopeIssued()
 	if issued.Hosted {
 		return
 	}
 	e := &Envelope{
-		ID: issued.EnvelopeId, TaskID: ids.Task(r.id, event.Task), Winner: event.Actor.GetGrantId(), Sequence: sequence,
+		ID: issued.EnvelopeId, TaskID: ids.Task(r.id, event.Task), Winner: event.Actor.GetGrantId(),
+		Sequence: commit.Sequence, Traceparent: commit.Traceparent,
 		name: event.Task, entity: event.Actor.GetEntityId(), review: issued.Review, serial: p.next(),
 	}
 	e.attempt = attempt{e.TaskID, event.Attempt}

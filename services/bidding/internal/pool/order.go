@@ -11,8 +11,9 @@ import (
 // Order is a call to make to execution. It holds its agent's place until it is settled.
 type Order struct {
 	// Request is an Award, a RecordBidRequest, or a CloseWindowRequest that lacks its reason.
-	Request proto.Message
-	Terms   *Terms
+	Request     proto.Message
+	Terms       *Terms
+	Traceparent string
 
 	posting *posting
 	window  *window
@@ -66,5 +67,5 @@ func (p *Pool) order(o *posting, a *agent, request proto.Message) {
 		a.claims[o.attempt]++
 		a.turn = p.next()
 	}
-	p.orders = append(p.orders, &Order{Request: request, Terms: o.class.Terms, posting: o, window: o.window, agent: a})
+	p.orders = append(p.orders, &Order{Request: request, Terms: o.class.Terms, Traceparent: o.traceparent, posting: o, window: o.window, agent: a})
 }

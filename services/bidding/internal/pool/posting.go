@@ -14,9 +14,10 @@ import (
 // posting is an attempt that is open for bids.
 type posting struct {
 	attempt
-	class  *class
-	posted *ledgerv1.TaskPosted
-	window *window
+	class       *class
+	posted      *ledgerv1.TaskPosted
+	window      *window
+	traceparent string
 	// serial and since date from its first window, so posting it again does not cost it its turn.
 	serial uint64
 	since  time.Time

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"errors"
+	"time"
 	"unicode/utf8"
 
 	"github.com/remit/remit/internal/fault"
@@ -36,7 +37,10 @@ func (g *Gate) admit(pass *Pass, from Origin) (err error) {
 		return nil
 	}
 	token := &meshv1.APIToken{Bearer: from.Bearer, Method: pass.method.Name, ListMethods: pass.lane == g.greetings}
-	if pass.resolution, err = mesh.Call[meshv1.Resolution](pass.ctx, g.mesh, token); err != nil {
+	asked := time.Now()
+	pass.resolution, err = mesh.Call[meshv1.Resolution](pass.ctx, g.mesh, token)
+	g.metrics.Resolved(time.Since(asked))
+	if err != nil {
 		if errors.Is(err, fault.ErrUnauthenticated) {
 			g.rates.forget(key) // or a dead token could go on spending its entity's allowance
 		}

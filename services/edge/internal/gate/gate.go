@@ -30,6 +30,7 @@ import (
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/internal/telemetry"
+	"github.com/remit/remit/internal/telemetry/metrics"
 	"github.com/remit/remit/services/edge/internal/api"
 )
 
@@ -49,6 +50,7 @@ var ErrStopping = fault.Unavailable("the gateway is restarting; try again")
 type Gate struct {
 	mesh     *mesh.Conn
 	log      *slog.Logger
+	metrics  *metrics.Set
 	stopping context.Context
 	rates    *rates
 	// Each kind of work has places of its own, so that none can crowd out another.
@@ -56,10 +58,10 @@ type Gate struct {
 }
 
 // New makes a gate. Once stopping ends, so do its streams and waits.
-func New(stopping context.Context, conn *mesh.Conn, limits config.Limits, log *slog.Logger) *Gate {
+func New(stopping context.Context, conn *mesh.Conn, limits config.Limits, log *slog.Logger, counts *metrics.Set) *Gate {
 	n := max(limits.InFlight, leastPlaces)
 	return &Gate{
-		mesh: conn, log: log, stopping: stopping, rates: newRates(limits),
+		mesh: conn, log: log, metrics: counts, stopping: stopping, rates: newRates(limits),
 		ordinary: newPlaces(limits.InFlight),
 		urgent:   newPlaces(n), greetings: newPlaces(n),
 		lasting: newPlaces(n * lastingFactor), connections: newPlaces(n * connectionFactor),
@@ -106,6 +108,9 @@ func (g *Gate) enter(ctx context.Context, from Origin, name string, pass *Pass, 
 		pass.place.leave()
 		err = g.present(ctx, start, err)
 		telemetry.End(span, err)
+		g.metrics.Request(from.Transport, name, err)
+		g.log.LogAttrs(ctx, slog.LevelDebug, "a request ended", slog.String("transport", from.Transport), slog.String("method", name),
+			slog.String("reason", fault.Reason(err)), slog.Duration("took", time.Since(start)))
 	}()
 	if err := g.admit(pass, from); err != nil {
 		return err

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
 	"google.golang.org/grpc/codes"
 
 	"github.com/remit/remit/internal/fault"
@@ -106,6 +108,9 @@ func (a *actor) commit(ctx context.Context, namespace string, commands []*job) (
 func (a *actor) store(ctx context.Context, draft ledger.Draft, decision run.Decision) (err error) {
 	ctx, span := telemetry.Start(ctx, "execution commit")
 	defer func() { telemetry.End(span, err) }()
+	if span.IsRecording() {
+		span.SetAttributes(attribute.String("remit.run_id", a.id), attribute.StringSlice("remit.events", eventTypes(decision.Events)))
+	}
 	draft.Events = decision.Events
 	if draft.Attachments, err = a.deps.Payloads.Save(ctx, decision.Blobs...); err != nil {
 		return err
@@ -115,6 +120,15 @@ func (a *actor) store(ctx context.Context, draft ledger.Draft, decision run.Deci
 		a.apply(commit)
 	}
 	return err
+}
+
+func eventTypes(events []*ledgerv1.Event) (types []string) {
+	for _, event := range events {
+		if name := ledger.EventType(event); !slices.Contains(types, name) {
+			types = append(types, name)
+		}
+	}
+	return types
 }
 
 // takeStandingBids lets assignments ride in the commit that posts their tasks.

@@ -1,0 +1,63 @@
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/remit/remit/internal/gen/ledgerv1"
+)
+
+// events are the counters that follow from the ledger.
+type events struct {
+	runs, bids, verdicts, failures, calls, refusals, revocations *prometheus.CounterVec
+}
+
+func (s *Set) newEvents() events {
+	return events{
+		runs:        known(s.counter("runs_total", "Runs that have started, and that have ended in each way.", "state"), "started", "completed", "failed", "cancelled"),
+		bids:        known(s.counter("bids_total", "Bids that were weighed for an assignment.", "result"), "won", "lost"),
+		verdicts:    s.counter("verdicts_total", "Verdicts on artifacts.", "policy", "result"),
+		failures:    s.counter("attempts_failed_total", "Attempts that ended without a verified artifact.", "cause"),
+		calls:       s.counter("tool_calls_total", "Tool calls that have returned.", "outcome"),
+		refusals:    s.counter("tool_refusals_total", "Tool calls that were refused.", "cause"),
+		revocations: known(s.counter("revocations_total", "Revocations.", "kind"), "grant", "rdid"),
+	}
+}
+
+// Committed counts a commit's events. Only its author calls it, so neither replicas nor replay count them again.
+func (s *Set) Committed(all []*ledgerv1.Event) {
+	for _, event := range all {
+		s.events.count(event)
+	}
+}
+
+func (c *events) count(event *ledgerv1.Event) {
+	switch body := event.Body.(type) {
+	case *ledgerv1.Event_RunStarted:
+		c.runs.WithLabelValues("started").Inc()
+	case *ledgerv1.Event_RunCompleted:
+		c.runs.WithLabelValues("completed").Inc()
+	case *ledgerv1.Event_RunFailed:
+		c.runs.WithLabelValues("failed").Inc()
+	case *ledgerv1.Event_RunCancelled:
+		c.runs.WithLabelValues("cancelled").Inc()
+	case *ledgerv1.Event_TaskAssigned:
+		if weighed := len(body.TaskAssigned.GetBids()); weighed > 0 {
+			c.bids.WithLabelValues("won").Inc()
+			c.bids.WithLabelValues("lost").Add(float64(weighed - 1))
+		}
+	case *ledgerv1.Event_VerificationPassed:
+		c.verdicts.WithLabelValues(body.VerificationPassed.GetPolicy(), "passed").Inc()
+	case *ledgerv1.Event_VerificationFailed:
+		c.verdicts.WithLabelValues(body.VerificationFailed.GetPolicy(), "failed").Inc()
+	case *ledgerv1.Event_AttemptFailed:
+		c.failures.WithLabelValues(event.Cause).Inc()
+	case *ledgerv1.Event_ToolReturned:
+		c.calls.WithLabelValues(body.ToolReturned.GetOutcome()).Inc()
+	case *ledgerv1.Event_ToolRefused:
+		c.refusals.WithLabelValues(event.Cause).Inc()
+	case *ledgerv1.Event_GrantRevoked:
+		c.revocations.WithLabelValues("grant").Inc()
+	case *ledgerv1.Event_RdidRevoked:
+		c.revocations.WithLabelValues("rdid").Inc()
+	}
+}
