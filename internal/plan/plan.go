@@ -24,6 +24,8 @@ type Plan struct {
 	// in, and Routing, its Weights and Verification are set. It compiles to the same plan.
 	Spec  *remitv1.FlowSpec
 	Tasks []*Task
+	// RuleInput and RuleInputs are what verification.rules can read of `input` and `inputs`.
+	RuleInput, RuleInputs expr.Reads
 
 	byID        map[string]*Task
 	inputSchema *schema.Schema

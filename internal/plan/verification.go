@@ -15,7 +15,10 @@ func (c *compiler) verification(v *remitv1.Verification) {
 	c.bounded(path+".rules", len(v.GetRules()))
 	for i, rule := range v.GetRules() {
 		at := item(path+".rules", i)
-		c.condition(at+".when", rule.GetWhen(), "task", "input", "inputs", "output")
+		if when := c.condition(at+".when", rule.GetWhen(), "task", "input", "inputs", "output"); when != nil {
+			c.plan.RuleInput.Add(when, "input")
+			c.plan.RuleInputs.Add(when, "inputs")
+		}
 		c.explicitGate(at, &rule.Policy, rule.GetValidators(), &rule.Quorum)
 	}
 }

@@ -30,20 +30,6 @@ type Reader struct {
 // Read gives a Reader for what has been committed.
 func (s *State) Read(world World) Reader { return Reader{State: s, World: world} }
 
-// cache spares a fan-out from reading and parsing the same payload for each item.
-type cache struct {
-	values []decodedValue // the most recent few
-	items  map[string][]json.RawMessage
-	nodes  map[string][]*plan.Task
-}
-
-type decodedValue struct {
-	digest string
-	value  any
-}
-
-const cachedValues = 4
-
 // Bytes gives a payload's bytes, or nil for a nil ref.
 func (r *Reader) Bytes(ref *ledgerv1.Payload) ([]byte, error) {
 	if ref == nil {
@@ -71,21 +57,7 @@ func (r *Reader) text(ref *ledgerv1.Payload) string {
 func (r *Reader) describe(why explanation) string { return cmp.Or(r.text(why.note), why.cause) }
 
 // value gives a payload as expressions see it.
-func (r *Reader) value(ref *ledgerv1.Payload) (any, error) {
-	digest, recent := string(ref.GetDigest()), r.decoded.values
-	if i := slices.IndexFunc(recent, func(v decodedValue) bool { return v.digest == digest }); i >= 0 {
-		return recent[i].value, nil
-	}
-	data, err := r.Bytes(ref)
-	if err != nil {
-		return nil, err
-	}
-	value, err := expr.Decode(data)
-	if err == nil && !payload.Inline(ref) {
-		r.decoded.values = append(recent[max(0, len(recent)-cachedValues+1):], decodedValue{digest, value})
-	}
-	return value, err
-}
+func (r *Reader) value(ref *ledgerv1.Payload) (any, error) { return derive(r, ref, "", expr.Decode) }
 
 // item gives an instance its part of its parent's list.
 func (r *Reader) item(t *Task) ([]byte, error) {
@@ -150,18 +122,4 @@ func (r *Reader) compile(parent *plan.Task, ref *ledgerv1.Payload, kind origin) 
 // sibling finds a task that shares t's parent.
 func (s *State) sibling(t *Task, id string) *Task {
 	return s.tasks[t.Name[:len(t.Name)-len(t.id)]+id]
-}
-
-func remember[V any](m *map[string]V, key string, compute func() (V, error)) (V, error) {
-	if v, ok := (*m)[key]; ok {
-		return v, nil
-	}
-	v, err := compute()
-	if err == nil {
-		if *m == nil {
-			*m = map[string]V{}
-		}
-		(*m)[key] = v
-	}
-	return v, err
 }

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/plan"
@@ -59,13 +60,32 @@ func (r *Reader) Screening(t *Task) (*meshv1.ScreenRequest, error) {
 	if err != nil {
 		return nil, err
 	}
-	input, err := r.Bytes(visible.input)
-	if err != nil {
-		return nil, err
-	}
-	inputs, err := r.outputs(visible.inputs, false)
-	request.Input, request.Inputs = asJSON(input), asJSON(inputs)
+	request.Input, request.Inputs, err = r.forRules(visible)
 	return request, err
+}
+
+// forRules gives only what the rules can read, or each instance of a fan-out would carry the whole list.
+func (r *Reader) forRules(s scene) (input, inputs *remitv1.Json, err error) {
+	prune := func(ref *ledgerv1.Payload, use string, reads *expr.Reads) ([]byte, error) {
+		if ref == nil || reads.None() {
+			return nil, nil
+		}
+		return derive(r, ref, use, reads.Prune)
+	}
+	var read []*Task
+	for _, dependency := range s.inputs {
+		if r.Plan.RuleInputs.Member(dependency.id) != nil {
+			read = append(read, dependency)
+		}
+	}
+	joined, err := join(read, false, func(t *Task) ([]byte, error) {
+		return prune(t.Output, "inputs."+t.id, r.Plan.RuleInputs.Member(t.id))
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	pruned, err := prune(s.input, "input", &r.Plan.RuleInput)
+	return asJSON(pruned), asJSON(joined), err
 }
 
 // Unscreened is Screening for an artifact that has been recorded. It gives nil if that has been screened since.

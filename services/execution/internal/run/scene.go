@@ -123,11 +123,15 @@ func (s scene) digest(also ...*ledgerv1.Payload) []byte {
 
 // outputs joins tasks' outputs into a JSON list, or an object by id. A task with none gives null.
 func (r *Reader) outputs(tasks []*Task, list bool) ([]byte, error) {
+	return join(tasks, list, func(t *Task) ([]byte, error) { return r.Bytes(t.Output) })
+}
+
+func join(tasks []*Task, list bool, outputOf func(*Task) ([]byte, error)) ([]byte, error) {
 	brackets := "{}"
 	if list {
 		brackets = "[]"
 	}
-	joined := append(make([]byte, 0, outputBytes(tasks)+2), brackets[0])
+	joined := []byte{brackets[0]}
 	for i, t := range tasks {
 		if i > 0 {
 			joined = append(joined, ',')
@@ -135,7 +139,7 @@ func (r *Reader) outputs(tasks []*Task, list bool) ([]byte, error) {
 		if !list {
 			joined = append(strconv.AppendQuote(joined, t.id), ':') // ids are plain ASCII
 		}
-		output, err := r.Bytes(t.Output)
+		output, err := outputOf(t)
 		if err != nil {
 			return nil, err
 		}
