@@ -27,6 +27,11 @@ func (tx *Tx) Advance() {
 			tx.lookAt(t)
 		}
 	}
+	if tx.Status == Running && tx.runHasRoom() { // Busy cannot tell that a held task has a place
+		if t := tx.unhold(nil); t != nil {
+			tx.agenda.consider(t)
+		}
+	}
 }
 
 func (tx *Tx) next() *Task {
@@ -44,6 +49,8 @@ func (tx *Tx) runHasRoom() bool {
 	return most == 0 || tx.active < most
 }
 
+func (tx *Tx) hasPlace(t *Task) bool { return t.origin == delegated || tx.runHasRoom() }
+
 func (tx *Tx) lookAt(t *Task) {
 	node, err := tx.node(t)
 	switch {
@@ -56,8 +63,12 @@ func (tx *Tx) lookAt(t *Task) {
 		tx.fail(t, tx.explain(causeFailed, "%v", err))
 	case tx.passed(t.deadline):
 		tx.overdue(t, node)
-	case t.Status == Pending:
+	case t.Status == Pending && t.Attempt == 0:
 		tx.release(t, node)
+	case t.Status == Pending && tx.hasPlace(t):
+		tx.post(t, node, nil, "")
+	case t.Status == Pending:
+		tx.agenda.hold(t, nil)
 	case t.Status == Assigned && t.expansion != nil:
 		tx.gather(t, node)
 	}
@@ -106,7 +117,7 @@ func (tx *Tx) release(t *Task, node *plan.Task) {
 	switch {
 	case t.origin == instance && room(t.Parent, node) <= 0:
 		tx.agenda.hold(t, t.Parent)
-	case !fansOut && node.Spec.ExecutionModel != plan.ModelPipeline && t.origin != delegated && !tx.runHasRoom():
+	case !fansOut && node.Spec.ExecutionModel != plan.ModelPipeline && !tx.hasPlace(t):
 		tx.agenda.hold(t, nil)
 	default:
 		if err := tx.start(t, node, fansOut); err != nil {

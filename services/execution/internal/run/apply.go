@@ -105,6 +105,7 @@ func (s *State) applyToAttempt(t *Task, event *ledgerv1.Event) {
 		s.expand(t, body.TaskExpanded)
 	case *ledgerv1.Event_AttemptFailed:
 		t.noteFailure(event)
+		s.agenda.consider(t)
 	case *ledgerv1.Event_TaskCompleted:
 		t.end(Completed, explanation{})
 		t.Output = body.TaskCompleted.Output

@@ -146,6 +146,7 @@ func (tx *Tx) Decompose(envelopeID string, specs []*remitv1.TaskSpec) error {
 }
 
 // failAttempt sends a task back to bidding if it may be tried again, and else fails it.
+// One that gave up its place while it was judged stays pending, for Advance.
 func (tx *Tx) failAttempt(t *Task, by *ledgerv1.Actor, why explanation) {
 	tx.disarm(t, why.cause)
 	event := why.event(by)
@@ -154,15 +155,14 @@ func (tx *Tx) failAttempt(t *Task, by *ledgerv1.Actor, why explanation) {
 
 	node, err := tx.node(t)
 	switch {
-	case tx.orphaned(t):
-		tx.agenda.consider(t)
+	case tx.orphaned(t): // Advance cancels it
 	case err != nil, t.expansion != nil, t.strikes >= node.Spec.MaxAttempts:
 		tx.fail(t, why)
 	case why.cause == causeRejected && node.Spec.OnReject == plan.OnRejectFail:
 		tx.fail(t, why)
 	case node.Spec.ExecutionModel == plan.ModelTool && t.acted && t.returned == nil:
 		tx.fail(t, tx.explain(why.cause, "%s; %s may have acted, and is not declared read-only or idempotent, so it is not called again", tx.describe(why), node.Spec.Tool))
-	default:
+	case tx.hasPlace(t):
 		tx.post(t, node, nil, "")
 	}
 }

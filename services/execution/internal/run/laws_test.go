@@ -170,7 +170,13 @@ func (l *laws) checkViews() {
 	for _, r := range l.replicas {
 		l.require(r.head != l.truth.head || proto.Equal(l.show(r), truth), 5, "a replica differs from the ledger:\n%v\n%v", l.show(r), truth)
 	}
+	active := 0
 	for _, shown := range truth.Tasks {
+		if (shown.State == run.Bidding || l.task(shown.Name).envelope != "") && l.task(shown.Name).delegator == "" && !l.ended {
+			active++
+		}
+		most := int(l.plan.Spec.Routing.MaxParallel)
+		l.require(most == 0 || active <= most, 2, "more than %d tasks are under way", most)
 		t, waiting := l.truth.state.Task(shown.Name), shown.State == run.Bidding || l.task(shown.Name).envelope != ""
 		l.require(!waiting || l.ended || shown.Deadline != nil, 7, "%s has no deadline", shown.Name)
 		l.require(t.Gate == nil || len(t.Gate.Gate.Validators) > 0, 7, "%s waits on nobody", shown.Name)
