@@ -50,26 +50,39 @@ func (t *Task) toolNames() []string {
 	return slices.Compact(names)
 }
 
+func (t *Task) validators() (names []string) {
+	for _, stage := range t.Spec.GetVerificationStages() {
+		names = append(names, stage.GetValidators()...)
+	}
+	return names
+}
+
 // survey works out what the flow as a whole needs.
 func (p *Plan) survey() {
 	tools, capabilities := map[string]bool{}, map[string]bool{}
+	p.validators = map[string]bool{}
+	include(p.validators, p.Spec.GetVerification().GetValidators())
+	for _, rule := range p.Spec.GetVerification().GetRules() {
+		include(p.validators, rule.GetValidators())
+	}
 	for _, agent := range p.Spec.GetAgents() {
-		for _, name := range agent.GetCapabilities() {
-			capabilities[name] = true
-		}
+		include(capabilities, agent.GetCapabilities())
 	}
 	for t := range p.all() {
-		for _, name := range t.toolNames() {
-			tools[name] = true
-		}
-		for _, name := range p.HostedCapabilities(t.Task) {
-			capabilities[name] = true
-		}
+		include(tools, t.toolNames())
+		include(capabilities, p.HostedCapabilities(t.Task))
+		include(p.validators, t.validators())
 		if p.modelTask == "" && p.usesModel(t.Task) {
 			p.modelTask = t.name
 		}
 	}
 	p.tools, p.capabilities = sorted(tools), sorted(capabilities)
+}
+
+func include(set map[string]bool, names []string) {
+	for _, name := range names {
+		set[name] = true
+	}
 }
 
 func (p *Plan) usesModel(t *Task) bool {

@@ -25,6 +25,17 @@ func (v view) vars() []string {
 	return []string{"input", "inputs"}
 }
 
+// hands gives what the tasks added below t can read, which is what its agent is shown.
+func (t *Task) hands() view {
+	switch {
+	case t.Input != nil:
+		return view{}
+	case t.ForEach != nil:
+		return view{item: true}
+	}
+	return t.sees
+}
+
 func (c *compiler) expressions(path string, t *Task, around view) {
 	spec := t.Spec
 	before := around

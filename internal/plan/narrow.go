@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -11,6 +13,9 @@ import (
 
 // MostProposed bounds the tasks that a model may propose at once, nested ones included.
 const MostProposed = 100
+
+// mostAddedAttempts keeps an added task that fails at once from filling the ledger.
+const mostAddedAttempts = 100
 
 // narrowing holds what a task added during a run may not exceed, beside its parent's tools.
 type narrowing struct {
@@ -41,7 +46,7 @@ func (p *Plan) Delegated(parent *Task, spec *remitv1.TaskSpec) (*Task, error) {
 			spec.ProtoReflect().Clear(field)
 		}
 	}
-	t := c.task(path, spec, setting{parent.sees, parent})
+	t := c.task(path, spec, setting{parent.hands(), parent})
 	if err := c.err(); err != nil {
 		return nil, err
 	}
@@ -55,7 +60,7 @@ func (p *Plan) Decomposed(parent *Task, specs []*remitv1.TaskSpec) ([]*Task, err
 		return nil, err
 	}
 	c := &compiler{plan: p, narrowing: &narrowing{parent: parent, maxDepth: parent.Spec.GetMaxDepth(), proposed: true}}
-	tasks, _ := c.siblings("tasks", proto.CloneOf(proposal).GetTasks(), setting{parent.sees, parent})
+	tasks, _ := c.siblings("tasks", proto.CloneOf(proposal).GetTasks(), setting{parent.hands(), parent})
 	if err := c.err(); err != nil {
 		return nil, err
 	}
@@ -72,6 +77,16 @@ func (c *compiler) narrow(path string, t *Task) {
 	}
 	if spec.GetMaxDepth() > n.maxDepth {
 		c.problem(path+".max_depth", "must be at most %d, as %s has %d", n.maxDepth, hint.Quote(n.parent.Spec.GetId()), n.parent.Spec.GetMaxDepth())
+	}
+	if spec.GetMaxAttempts() > mostAddedAttempts {
+		c.problem(path+".max_attempts", "must be at most %d in a task that is added during a run", mostAddedAttempts)
+	}
+	spec.TimeoutSecs = min(spec.GetTimeoutSecs(), n.parent.Spec.GetTimeoutSecs())
+	// A validator is shown the artifact, and may be given tools.
+	for _, name := range t.validators() {
+		if len(p.agents.names) > 0 && !slices.Contains(p.agents.outside, name) && !p.validators[name] {
+			c.problem(path+".validators", "%s is not among the flow's agents or validators", hint.Quote(name))
+		}
 	}
 	if missing := lacking(p.capabilities, p.HostedCapabilities(t)); len(missing) > 0 {
 		c.problem(path+".required_capabilities", "no hosted agent of the flow has %s", hint.Quote(missing[0]))

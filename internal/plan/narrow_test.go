@@ -29,22 +29,25 @@ func TestAuthorize(t *testing.T) {
 func TestDelegated(t *testing.T) {
 	p := compile(t, `
 agents: [{name: ann}, {name: bob}]
-tasks: [{id: lead, assign: ann, max_depth: 2, tools: [{name: get_*}]}, {id: alone}]`)
+tasks: [{id: lead, assign: ann, max_depth: 2, tools: [{name: get_*}]}, {id: alone, verification_policy: human, validators: [cleo]}]`)
 	for task, want := range map[string]string{
 		`{id: a, tools: [{name: get_a*}], max_depth: 1, assign: bob}`: ``,
 		`{id: a, execution_model: tool, tool: get_a}`:                 ``,
 		`{}`:                            `task.id: is required`,
 		`{id: a, tools: [{name: "*"}]}`: `task.tools[0].name: "*" is not among`,
-		`{id: a, execution_model: tool, tool: put}`: `task.tool: "put" is not among`,
-		`{id: a, max_depth: 2}`:                     `task.max_depth: must be at most 1`,
-		`{id: a, assign: eve}`:                      `task.assign: "eve" is not among`,
-		`{id: a, when: "true"}`:                     `task.when: is not for`,
-		`{id: a, depends_on: [lead]}`:               `task.depends_on: is not for`,
-		`{id: a, execution_model: analysis}`:        `task.execution_model: the flow declares no`,
-		`{id: a, execution_model: decompose}`:       `task.execution_model: decompose is only`,
-		`{id: a, verification_policy: model}`:       `task.verification_policy: the flow uses no model`,
-		`{id: a, execution_model: tool, tool: get_a, required_capabilities: [root]}`:             `task.required_capabilities: no hosted agent of the flow has "root"`,
-		`{id: a, verification_stages: [{policy: agent, validators: [b], tools: [{name: put}]}]}`: `task.verification_stages[0].tools[0].name: "put" is not among`,
+		`{id: a, execution_model: tool, tool: put}`:                                                `task.tool: "put" is not among`,
+		`{id: a, max_depth: 2}`:                                                                    `task.max_depth: must be at most 1`,
+		`{id: a, assign: eve}`:                                                                     `task.assign: "eve" is not among`,
+		`{id: a, max_attempts: 101}`:                                                               `task.max_attempts: must be at most 100`,
+		`{id: a, verification_policy: human, validators: [cleo]}`:                                  ``,
+		`{id: a, verification_policy: agent, validators: [eve]}`:                                   `task.validators: "eve" is not among`,
+		`{id: a, when: "true"}`:                                                                    `task.when: is not for`,
+		`{id: a, depends_on: [lead]}`:                                                              `task.depends_on: is not for`,
+		`{id: a, execution_model: analysis}`:                                                       `task.execution_model: the flow declares no`,
+		`{id: a, execution_model: decompose}`:                                                      `task.execution_model: decompose is only`,
+		`{id: a, verification_policy: model}`:                                                      `task.verification_policy: the flow uses no model`,
+		`{id: a, execution_model: tool, tool: get_a, required_capabilities: [root]}`:               `task.required_capabilities: no hosted agent of the flow has "root"`,
+		`{id: a, verification_stages: [{policy: agent, validators: [bob], tools: [{name: put}]}]}`: `task.verification_stages[0].tools[0].name: "put" is not among`,
 	} {
 		_, err := p.Delegated(p.Task("lead"), read(t, "tasks: ["+task+"]").GetTasks()[0])
 		wantProblem(t, task, err, want)
@@ -74,4 +77,29 @@ tasks: [{id: plan, execution_model: decompose, tools: [{name: get}]}]`)
 		_, err := p.Decomposed(p.Task("plan"), read(t, "tasks: ["+tasks+"]").GetTasks())
 		wantProblem(t, tasks, err, want)
 	}
+}
+
+func TestAProposedTaskHasNoLongerThanItsParent(t *testing.T) {
+	p := compile(t, `tasks: [{id: plan, execution_model: decompose, timeout_secs: 60}]`)
+	tasks, err := p.Decomposed(p.Task("plan"), read(t, `tasks: [{id: a}, {id: b, timeout_secs: 1000000}, {id: c, timeout_secs: 5}]`).GetTasks())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, want := range []float64{60, 60, 5} {
+		if got := tasks[i].Spec.GetTimeoutSecs(); got != want {
+			t.Errorf("task %d has %v s, want %v", i, got, want)
+		}
+	}
+}
+
+// What would fail in the middle of a run is refused while it can still be mended.
+func TestATaskCannotReadWhatItsParentKeepsBack(t *testing.T) {
+	const reader, refusal = `{id: r, input: "${{ inputs.a }}"}`, `input: reads the output of "a"`
+	for fields, want := range map[string]string{`max_depth: 0`: ``, `input: {}`: `tasks[0].` + refusal, `for_each: "[1]"`: `tasks[0].` + refusal} {
+		p := compile(t, `tasks: [{id: a}, {id: plan, depends_on: [a], execution_model: decompose, `+fields+`}]`)
+		_, err := p.Decomposed(p.Task("plan"), read(t, `tasks: [`+reader+`]`).GetTasks())
+		wantProblem(t, fields, err, want)
+	}
+	_, err := Compile(read(t, `tasks: [{id: a}, {id: p, depends_on: [a], execution_model: pipeline, input: {}, tasks: [`+reader+`]}]`))
+	wantProblem(t, "a pipeline", err, `tasks[1].tasks[0].`+refusal)
 }

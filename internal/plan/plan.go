@@ -32,6 +32,7 @@ type Plan struct {
 	agents      roster
 	// What the flow as a whole needs; see survey.
 	tools, capabilities []string
+	validators          map[string]bool
 	modelTask           string
 }
 

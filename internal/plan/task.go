@@ -34,6 +34,9 @@ func (c *compiler) task(path string, spec *remitv1.TaskSpec, around setting) *Ta
 	}
 	if spec.GetExecutionModel() == ModelPipeline {
 		inside := setting{t.sees, around.ceiling}
+		if t.Input != nil { // it stands in for the run's input and the pipeline's inputs
+			inside.sees.inputs = nil
+		}
 		if len(spec.GetTools()) > 0 {
 			inside.ceiling = t
 		}
