@@ -135,13 +135,24 @@ func (s *Store) Erase(ctx context.Context, folder string) error {
 			return nil
 		}
 		if err == nil {
-			err = s.stream.SecureDeleteMsg(ctx, chunk.Sequence)
+			err = s.overwrite(ctx, chunk.Sequence)
 		}
 		if err != nil {
 			return s.unavailable(ctx, err)
 		}
 		next = chunk.Sequence + 1
 	}
+}
+
+// overwrite does not mind that another replica was first.
+func (s *Store) overwrite(ctx context.Context, sequence uint64) error {
+	err := s.stream.SecureDeleteMsg(ctx, sequence)
+	if err != nil {
+		if _, missing := s.stream.GetMsg(ctx, sequence); errors.Is(missing, jetstream.ErrMsgNotFound) {
+			return nil
+		}
+	}
+	return err
 }
 
 // Stored is a piece of a payload, as the store has it.

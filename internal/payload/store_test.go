@@ -72,3 +72,21 @@ func TestEraseRemovesOneFoldersBytesFromTheDisk(t *testing.T) {
 		t.Fatalf("erased bytes on disk: %t; kept bytes: %t; %v", bytes.Contains(disk, []byte("private-")), bytes.Contains(disk, []byte("kept-2")), err)
 	}
 }
+
+func TestReplicasMayEraseOneFolderAtOnce(t *testing.T) {
+	m := servicetest.New(t)
+	for range 30 {
+		if _, err := m.Payloads.Save(t.Context(), payload.Seal("run_a", []byte("private"), timestamppb.New(time.Now().Add(time.Hour)))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	results := make(chan error, 4)
+	for range cap(results) {
+		go func() { results <- m.Payloads.Erase(t.Context(), "run_a") }()
+	}
+	for range cap(results) {
+		if err := <-results; err != nil {
+			t.Error(err)
+		}
+	}
+}

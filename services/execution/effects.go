@@ -84,6 +84,10 @@ func (s *server) askModel(ctx context.Context, ref runner.Ref, effect run.Effect
 }
 
 func (s *server) erase(ctx context.Context, ref runner.Ref) error {
+	if _, busy := s.erasing.LoadOrStore(ref.ID, true); busy { // a large run takes longer than the effect's deadline
+		return nil
+	}
+	defer s.erasing.Delete(ref.ID)
 	if err := s.Payloads.Erase(ctx, ref.ID); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ package execution
 
 import (
 	"context"
+	"sync"
 
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/internal/service"
@@ -22,6 +23,8 @@ type server struct {
 	runs   *runner.Runner
 	tools  *tools.Bridge
 	hosted *hosted.Agents
+	// erasing holds the ids of the runs whose payloads this replica is erasing.
+	erasing sync.Map
 }
 
 // Run serves until ctx ends.
