@@ -18,12 +18,26 @@ func (s *State) Apply(commit *ledger.Commit) {
 	if !s.Exists() {
 		s.Namespace, s.Traceparent = commit.Namespace, commit.Traceparent
 	}
-	for _, a := range commit.Attachments {
-		s.inline[string(a.Digest)] = a.Data
+	if slices.ContainsFunc(commit.Events, s.readAgain) {
+		for _, a := range commit.Attachments {
+			s.inline[string(a.Digest)], s.inlineBytes = a.Data, s.inlineBytes+len(a.Data)
+		}
 	}
 	for _, event := range commit.Events {
 		s.apply(event, commit.Time.AsTime())
 	}
+}
+
+// readAgain is false for what an agent may add without end, and only observers read.
+func (s *State) readAgain(event *ledgerv1.Event) bool {
+	switch event.Body.(type) {
+	case *ledgerv1.Event_ProgressUpdate, *ledgerv1.Event_ToolCalled, *ledgerv1.Event_ToolRefused:
+		return false
+	case *ledgerv1.Event_ToolReturned: // a hosted agent's next attempt may submit it
+		t := s.tasks[event.Task]
+		return t != nil && t.posting.GetHosted()
+	}
+	return true
 }
 
 func (s *State) apply(event *ledgerv1.Event, at time.Time) {
@@ -43,7 +57,9 @@ func (s *State) apply(event *ledgerv1.Event, at time.Time) {
 }
 
 func (s *State) applyToRun(event *ledgerv1.Event, at time.Time) {
-	end := func(status string) { s.Status, s.endedAt, s.why = status, at, explanation{event.Cause, event.Note} }
+	end := func(status string) {
+		s.Status, s.endedAt, s.why, s.decoded = status, at, explanation{event.Cause, event.Note}, cache{}
+	}
 	switch body := event.Body.(type) {
 	case *ledgerv1.Event_RunStarted:
 		s.Started, s.Status, s.submitter, s.startedAt = body.RunStarted, Running, event.Actor, at
@@ -221,6 +237,7 @@ func (s *State) recount(t, before *Task) {
 		t.Parent.begun += begun
 	}
 	if ended > 0 {
+		delete(s.decoded.items, string(t.expansion.GetItems().GetDigest()))
 		s.agenda.consider(t)
 	}
 	if !s.trial && !t.deadline.IsZero() && !t.deadline.Equal(before.deadline) {

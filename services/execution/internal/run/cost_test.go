@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/remit/remit/services/execution/internal/run"
 )
 
 // large is a JSON string that is too long to ride in a commit.
@@ -38,5 +40,30 @@ tasks: [{id: a}, {id: b}, {id: c}, {id: d}, {id: e}, {id: each, depends_on: [a, 
 	}
 	if s.want("each.19", "bidding"); s.loads > 5 {
 		t.Errorf("the store was read %d times for 5 outputs", s.loads)
+	}
+}
+
+func TestAnAgentsReportsAndCallsAreNotKeptInMemory(t *testing.T) {
+	s := newSolo(t, `tasks: [{id: a, tools: [{name: read}]}]`, `{}`)
+	s.award("a")
+	before, by := s.Size(), actor(s.envelopes["a"])
+	call := run.Call{Tool: "read", Caller: by, Task: "a", Attempt: 1, Arguments: []byte(`{"n":1}`), Args: map[string]any{}}
+	s.do(func(tx *run.Tx) error { return tx.Progress(by.GrantId, "still here") })
+	s.do(func(tx *run.Tx) error { return tx.CallTool(call) })
+	s.do(func(tx *run.Tx) error { tx.Return(call, run.OutcomeOK, []byte(`"read"`), ""); return nil })
+	if s.Size() != before {
+		t.Errorf("the run grew by %d bytes", s.Size()-before)
+	}
+}
+
+func TestAnInterruptedToolTaskStillHasItsResult(t *testing.T) {
+	s := newSolo(t, `tasks: [{id: a, execution_model: tool, tool: pay}]`, `{}`)
+	call := run.Call{Tool: "pay", Caller: actor(s.envelopes["a"]), Task: "a", Attempt: 1, Args: map[string]any{}}
+	s.do(func(tx *run.Tx) error { return tx.CallTool(call) })
+	s.do(func(tx *run.Tx) error { tx.Return(call, run.OutcomeOK, []byte(`"paid"`), ""); return nil })
+	s.do(func(tx *run.Tx) error { tx.Silence(s.envelopes["a"]); return nil })
+	reader := s.Read(s.world)
+	if job := must(reader.Job(s.envelopes["a"])); job.Assignment.Attempt != 2 || string(job.Returned) != `"paid"` {
+		t.Errorf("attempt %d has %q", job.Assignment.Attempt, job.Returned)
 	}
 }

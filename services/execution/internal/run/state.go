@@ -44,11 +44,12 @@ type State struct {
 	Traceparent string
 	vitals
 
-	tasks     map[string]*Task // by name
-	order     []*Task
-	envelopes map[string]*Envelope // the live ones
-	spent     map[budget]uint32
-	inline    map[string][]byte // the attachments, by digest
+	tasks       map[string]*Task // by name
+	order       []*Task
+	envelopes   map[string]*Envelope // the live ones
+	spent       map[budget]uint32
+	inline      map[string][]byte // the attachments, by digest
+	inlineBytes int
 
 	// undo is kept while a Tx is open.
 	undo    []func()
@@ -168,6 +169,9 @@ func (s *State) Ended() bool { return s.Exists() && s.Status != Running }
 
 // Settled reports whether nothing is left to do: it has ended, and any payloads that expire are erased.
 func (s *State) Settled() bool { return s.Ended() && (s.Started.ExpiresAt == nil || s.erased) }
+
+// Size is roughly how much memory the state of an ended run holds.
+func (s *State) Size() int { return s.inlineBytes + len(s.order)<<10 }
 
 // Facts gives what decides who may reach the run.
 func (s *State) Facts() grant.Run {

@@ -35,10 +35,12 @@ type actor struct {
 	*Runner
 	id string
 	// The runner's lock guards these.
-	mail            mail
-	awake, released bool
+	mail  mail
+	awake bool
+	// keptSize is set while it is among the runner's ended.
+	keptSize int
 
-	// The rest belongs to the actor's goroutine.
+	// The rest belongs to the actor's goroutine, and to the lock while it has none.
 	namespace string
 	state     *run.State
 	head      ledger.Head
@@ -192,7 +194,7 @@ func (a *actor) setTimer() {
 }
 
 // forget drops the state, which is then read again from the ledger.
-func (a *actor) forget() { a.state, a.head = run.New(a.id), ledger.Head{} }
+func (a *actor) forget() { a.state, a.head, a.plan = run.New(a.id), ledger.Head{}, nil }
 
 // startOver follows a panic, which may have left the state half changed.
 func (a *actor) startOver(jobs []*job) {

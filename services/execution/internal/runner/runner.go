@@ -19,8 +19,9 @@ import (
 )
 
 const (
-	// keptSettled is how many finished runs stay in memory, for the reads that tend to follow.
-	keptSettled = 256
+	// keptEnded and keptBytes bound the ended runs that stay in memory, for the reads that tend to follow.
+	keptEnded = 256
+	keptBytes = 128 << 20
 	// drainFor is how long effects under way may take to finish at shutdown.
 	drainFor = 3 * time.Second
 )
@@ -45,9 +46,11 @@ type Runner struct {
 	acting, effects sync.WaitGroup
 
 	// mu guards what follows, and every mailbox.
-	mu      sync.Mutex
-	actors  map[string]*actor
-	settled []*actor
+	mu     sync.Mutex
+	actors map[string]*actor
+	// ended are the actors that keep an ended run, oldest first, and endedBytes the sum of their sizes.
+	ended      []*actor
+	endedBytes int
 	// since is when it began to serve. Until then, commits only pile up in mailboxes.
 	since             time.Time
 	draining, stopped bool
@@ -126,19 +129,34 @@ func (r *Runner) actor(id string) *actor {
 	return a
 }
 
-// release forgets an idle actor that has no run, and the oldest of those whose runs have settled. It needs the lock.
+// release forgets an idle actor that has no run, and makes room for one whose run has ended. It needs the lock.
 func (r *Runner) release(a *actor) {
 	switch {
 	case a.namespace == "":
-	case a.state.Settled() && !a.released:
-		a.released, r.settled = true, append(r.settled, a)
-		if len(r.settled) <= keptSettled {
-			return
+		r.remove(a)
+	case a.state.Ended() && a.keptSize == 0:
+		a.keptSize = a.state.Size()
+		r.ended, r.endedBytes = append(r.ended, a), r.endedBytes+a.keptSize
+		for len(r.ended) > keptEnded || r.endedBytes > keptBytes && len(r.ended) > 1 {
+			r.evictOldest()
 		}
-		a, r.settled[0], r.settled = r.settled[0], nil, r.settled[1:]
-	default:
-		return
 	}
+}
+
+func (r *Runner) evictOldest() {
+	a := r.ended[0]
+	r.ended[0], r.ended = nil, r.ended[1:]
+	r.endedBytes, a.keptSize = r.endedBytes-a.keptSize, 0
+	switch {
+	case a.awake: // it joins the queue again when it is idle
+	case a.state.Settled():
+		r.remove(a)
+	default: // its timer has it read the run again when the payloads expire
+		a.forget()
+	}
+}
+
+func (r *Runner) remove(a *actor) {
 	if r.actors[a.id] == a {
 		delete(r.actors, a.id)
 	}
