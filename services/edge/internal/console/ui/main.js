@@ -17,7 +17,7 @@ async function start(notice) {
   try {
     if (hasSession()) {
       const me = await get("/whoami");
-      addEventListener("sessionended", () => signOut().then(() => start("Your session has ended: its token expired or was revoked.")), { signal, once: true });
+      addEventListener("sessionended", () => start("Your session has ended: its token expired or was revoked."), { signal, once: true });
       return shell(me, signal, () => signOut().then(() => start()));
     }
   } catch (error) {

@@ -58,6 +58,7 @@ export function shell(me, signal, signOut) {
     const focused = main.contains(document.activeElement) && document.activeElement?.hasAttribute("data-key");
     fill(main, content);
     main.ariaBusy = null;
+    stale.hidden = true;
     document.title = `${main.querySelector("h1")?.textContent} · Remit`;
     if (event && !(focused && main.contains(document.activeElement))) {
       scrollTo(0, 0);
@@ -65,7 +66,11 @@ export function shell(me, signal, signOut) {
     }
   }
 
-  const picker = h("input", { value: namespace(), placeholder: "default", change: () => (chooseNamespace(picker.value.trim()), route()) });
+  const picker = h("input", { value: namespace(), placeholder: "default" });
+  picker.addEventListener("change", () => {
+    chooseNamespace(picker.value.trim());
+    void route();
+  });
   fill(document.body,
     h("button", { class: "skip", click: () => main.querySelector("h1")?.focus() }, "Skip to content"),
     h("aside", {},

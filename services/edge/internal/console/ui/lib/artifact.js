@@ -4,17 +4,16 @@ import { path, request } from "./api.js";
 import { fill, gradually, h } from "./dom.js";
 import { entriesOf, field, parseExact, stringify } from "./exact.js";
 import { count } from "./format.js";
-import { markdown } from "./markdown.js";
+import { markdown, marksIn } from "./markdown.js";
 import { card, padded } from "./parts.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Container, Value } from "./exact.js" */
 /** @typedef {{left: number}} Budget How many more values may be drawn unasked. */
 
-const valuesAtOnce = 2000;
+const valuesAtOnce = 3000;
 const entriesAtOnce = 100;
 const charactersAtOnce = 20_000;
-const markdownCharacters = 200_000;
 const mostColumns = 8;
 const deepest = 5;
 
@@ -54,8 +53,10 @@ function draw(value, budget, depth, key) {
   if ("text" in value) {
     if (value.kind === "literal" || !value.text) return longText(h("span", { class: "literal" }), stringify(value));
     budget.left -= value.text.length / 100;
-    const rich = key === "markdown" && value.text.length <= markdownCharacters && budget.left > -valuesAtOnce;
-    return rich ? markdown(value.text) : longText(h("span", { class: "text" }), value.text);
+    const cost = key === "markdown" ? marksIn(value.text) : Infinity;
+    if (cost > budget.left) return longText(h("span", { class: "text" }), value.text);
+    budget.left -= cost;
+    return markdown(value.text);
   }
   if (!value.entries.length) return h("span", { class: "literal" }, stringify(value));
   if (budget.left > 0 && depth < deepest) return drawEntries(value, budget, depth + 1);
@@ -72,13 +73,13 @@ function draw(value, budget, depth, key) {
 function drawEntries(value, budget, depth) {
   if (value.kind === "object") {
     return gradually(h("dl", { class: "fields" }), value.entries, ([key, item]) =>
-      h("div", { class: "text" in item && key !== "markdown" ? "" : "wide" }, h("dt", {}, key), h("dd", {}, draw(item, budget, depth, key))), entriesAtOnce);
+      h("div", { class: "text" in item && key !== "markdown" ? "" : "wide" }, h("dt", {}, longText(h("span"), key)), h("dd", {}, draw(item, budget, depth, key))), entriesAtOnce);
   }
   const columns = columnsOf(value);
   if (!columns) return gradually(h("ol", { class: "items" }), value.entries, ([, item]) => h("li", {}, draw(item, budget, depth)), entriesAtOnce);
   const [body, more] = gradually(h("tbody"), value.entries, ([, row]) =>
     h("tr", {}, entriesOf(row).map(([key, item]) => h("td", {}, draw(item, budget, deepest, key)))), entriesAtOnce);
-  return [h("div", { class: "scrolls" }, h("table", { class: "grid" }, h("thead", {}, h("tr", {}, columns.map((name) => h("th", {}, name)))), body)), more];
+  return [h("div", { class: "scrolls" }, h("table", { class: "grid" }, h("thead", {}, h("tr", {}, columns.map((name) => h("th", {}, longText(h("span"), name))))), body)), more];
 }
 
 /**

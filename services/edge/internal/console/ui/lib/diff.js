@@ -39,8 +39,10 @@ function align(a, b) {
   /** @type {Line[]} */
   const lines = [];
   for (let i = 0, j = 0; i < a.length || j < b.length;) {
-    if (a[i] === b[j]) lines.push({ change: "same", text: a[(j++, i++)] });
-    else if (j === b.length || (i < a.length && common[i + 1][j] >= common[i][j + 1])) lines.push({ change: "removed", text: a[i++] });
+    if (a[i] === b[j]) {
+      lines.push({ change: "same", text: a[i++] });
+      j++;
+    } else if (j === b.length || (i < a.length && common[i + 1][j] >= common[i][j + 1])) lines.push({ change: "removed", text: a[i++] });
     else lines.push({ change: "added", text: b[j++] });
   }
   return lines;

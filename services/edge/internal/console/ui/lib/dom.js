@@ -72,6 +72,7 @@ export function fill(parent, ...children) {
  * @param {number} step
  */
 export function gradually(parent, items, draw, step) {
+  if (items.length <= step) return [build(parent, {}, items.map(draw))];
   let shown = 0;
   const more = h("button", { class: "more", click: next });
   function next() {
@@ -82,5 +83,5 @@ export function gradually(parent, items, draw, step) {
     more.hidden = shown === items.length;
   }
   next();
-  return more.hidden ? [parent] : [parent, more];
+  return [parent, more];
 }

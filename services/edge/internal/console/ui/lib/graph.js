@@ -57,7 +57,7 @@ function arrow(from, to, down, skips) {
   const [a, b] = down ? [from.bottom, to.top - 2] : [from.right, to.left - 2];
   const [p, q] = [from, to].map((box) => (down ? box.left + box.width / 2 : box.top + box.height / 2));
   const at = (/** @type {number} */ along, /** @type {number} */ across) => (down ? `${across} ${along}` : `${along} ${across}`);
-  const [middle, bow] = [(a + b) / 2, skips ? 70 : 0];
+  const [middle, bow] = [(a + b) / 2, skips ? (down ? 190 : 95) : 0];
   const [out, back] = skips ? [a + 30, b - 40] : [middle, middle];
   return svg("path", { class: skips ? "skips" : undefined, d: `M${at(a, p)}C${at(out, p + bow)} ${at(back, q + bow)} ${at(b - 6, q)}L${at(b, q)}M${at(b - 5, q - 4)}L${at(b, q)}L${at(b - 5, q + 4)}` });
 }

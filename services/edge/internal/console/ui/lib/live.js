@@ -9,8 +9,20 @@ const retryMs = 1000;
 /** @param {number} ms */
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
-async function visible() {
+/**
+ * Waits that long, and then for the tab to be seen. Gives whether to go on.
+ * @param {number} ms
+ * @param {AbortSignal} signal
+ */
+async function turnAfter(ms, signal) {
+  await pause(ms);
   while (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+  return !signal.aborted;
+}
+
+/** Waits while something is being pressed, since drawing it again would lose the click. */
+export async function untouched() {
+  while (document.querySelector("main :is(a, button):active")) await pause(50);
 }
 
 /**
@@ -32,13 +44,14 @@ export async function poll(signal, load, draw) {
   async function refresh() {
     const turn = ++asked;
     const loaded = await load();
+    await untouched();
     if (signal.aborted || turn < drawn) return;
     const text = JSON.stringify(loaded);
     if (text !== last) draw(loaded);
     [drawn, last] = [turn, text];
   }
   async function repeat() {
-    for (await pause(pollMs); await visible(), !signal.aborted; await pause(pollMs)) {
+    while (await turnAfter(pollMs, signal)) {
       report(await refresh().then(() => true, () => false));
     }
   }
@@ -55,7 +68,7 @@ export async function poll(signal, load, draw) {
  */
 export async function follow(id, signal, hear) {
   let cursor = "";
-  for (; await visible(), !signal.aborted; await pause(retryMs)) {
+  for (let wait = 0; await turnAfter(wait, signal); wait = retryMs) {
     const hidden = new AbortController();
     document.addEventListener("visibilitychange", () => hidden.abort(), { signal: hidden.signal });
     try {
@@ -66,8 +79,8 @@ export async function follow(id, signal, hear) {
         if (!frame.id) continue;
         cursor = frame.id;
         hear(frame.data);
+        if (/^RUN_(COMPLETED|FAILED|CANCELLED)$/.test(frame.event)) return;
       }
-      return;
     } catch (error) {
       if (isFinal(error)) throw error;
       if (!signal.aborted && !document.hidden) report(false);

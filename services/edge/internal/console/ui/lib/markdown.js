@@ -2,7 +2,7 @@
 // source is hidden or fetched: HTML stays text, and a link or an image shows its address.
 // Each pattern takes time in proportion to its line.
 
-import { gradually, h } from "./dom.js";
+import { h } from "./dom.js";
 
 /** @import { Child } from "./dom.js" */
 
@@ -26,7 +26,10 @@ const inline = (text) => text.split(span).map((part, i) => {
   return [part.slice(1, middle), " ", h("span", { class: "address" }, part.slice(middle + 1))];
 });
 
-/** @param {string} line */
+/**
+ * @param {string} line
+ * @returns {Block["kind"]}
+ */
 function kindOf(line) {
   if (!line) return "blank";
   if (fence.test(line)) return "code";
@@ -37,7 +40,7 @@ function kindOf(line) {
   return line[0] === "|" ? "table" : "paragraph";
 }
 
-/** @typedef {{kind: ReturnType<typeof kindOf>, lines: string[]}} Block */
+/** @typedef {{kind: "blank" | "code" | "title" | "rule" | "list" | "quote" | "table" | "paragraph", lines: string[]}} Block */
 
 /** @param {string} source */
 function blocksOf(source) {
@@ -88,4 +91,10 @@ function draw({ kind, lines }) {
 }
 
 /** @param {string} source */
-export const markdown = (source) => gradually(h("div", { class: "markdown" }), blocksOf(source), draw, 500);
+export const markdown = (source) => h("div", { class: "markdown" }, blocksOf(source).map(draw));
+
+/**
+ * Gives about how many elements a source could make.
+ * @param {string} source
+ */
+export const marksIn = (source) => source.length - source.replace(/[\r\n|*_`[]/g, "").length;

@@ -58,7 +58,8 @@ export const facts = (pairs) =>
  */
 export function table(columns, items, cells, step = 200) {
   const [body, more] = gradually(h("tbody"), items, (item) => h("tr", {}, cells(item).map((cell, i) => h("td", { "data-label": columns[i] }, cell))), step);
-  return [h("table", { class: "list" }, h("thead", {}, h("tr", {}, columns.map((name) => h("th", { scope: "col" }, name)))), body), more];
+  const head = h("thead", {}, h("tr", {}, columns.map((name) => h("th", { scope: "col" }, name))));
+  return [h("div", { class: "scrolls" }, h("table", { class: "list" }, head, body)), more];
 }
 
 /** @param {ToolRule[] | undefined} rules */
@@ -116,7 +117,8 @@ export function action(label, style, outcome, act) {
  */
 export function confirm(title, consequences, label, act) {
   const outcome = h("div");
-  const dialog = h("dialog", { "aria-label": title, close: () => dialog.remove() });
+  const dialog = h("dialog", { "aria-label": title });
+  dialog.addEventListener("close", () => dialog.remove());
   fill(dialog, h("h2", {}, title), h("div", { class: "consequences" }, consequences), outcome, h("div", { class: "actions" },
     h("button", { autofocus: true, click: () => dialog.close() }, "Keep it"),
     action(label, "danger solid", outcome, () => act().then(() => dialog.close()))));

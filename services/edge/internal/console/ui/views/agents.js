@@ -8,7 +8,7 @@ import { badge, chips, code, empty, heading, table } from "../lib/parts.js";
 /** @param {Agent} agent */
 const cells = ({ name, connected, capabilities, reputation = 0, passed = 0, failed = 0, silences = 0, load = 0 }) => [
   h("strong", {}, name), badge(connected ? "connected" : "away"), chips(capabilities),
-  h("span", { class: "reputation" }, h("meter", { value: reputation, low: 0.4, high: 0.7, optimum: 1, "aria-hidden": "true" }), reputation.toFixed(2)),
+  h("span", { class: "reputation" }, h("meter", { value: reputation, "aria-hidden": "true" }), reputation.toFixed(2)),
   ...[passed, failed, silences, load].map((n) => n.toLocaleString()),
 ];
 

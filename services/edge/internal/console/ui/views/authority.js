@@ -9,6 +9,7 @@ import { action, announce, confirm, empty, heading, scopeFacts } from "../lib/pa
 
 // A grant with more than this below it starts folded.
 const mostUnfolded = 8;
+const kinds = ["entity", "token", "run", "envelope"];
 
 /** @param {Grant} grant */
 const title = (grant) => [h("span", { class: "kind", "data-kind": grant.kind }, grant.kind), h("strong", {}, grant.kind === "run" ? flowName(grant) : grant.holder)];
@@ -18,9 +19,10 @@ const title = (grant) => [h("span", { class: "kind", "data-kind": grant.kind }, 
  * @param {Grant | undefined} parent
  */
 function source(grant, parent) {
-  if (grant.kind === "entity") return grant.holder === "operator" ? "in every namespace" : `from the namespace ${grant.namespace}`;
+  if (grant.kind === "entity") return grant.holder === "operator" ? "in every namespace" : `in ${grant.namespace}`;
   if (grant.kind === "run") return `submitted by ${grant.holder}`;
-  return parent && `from ${parent.kind === "run" ? "the run of " : ""}${parent.holder}`;
+  const task = grant.task_id?.replace(/^[^.]*\./, "");
+  return [task && `for ${task}`, parent && `from ${parent.kind === "run" ? "the run of " : ""}${parent.holder}`].filter(Boolean).join(", ");
 }
 
 /**
@@ -32,7 +34,7 @@ function source(grant, parent) {
 async function revoke(grant, mine, refresh) {
   /** @type {Grant[]} */
   const doomed = await list("grants", { under: grant.id });
-  const below = doomed.filter((each) => each.id !== grant.id);
+  const below = doomed.filter((each) => each.id !== grant.id).sort((a, b) => kinds.indexOf(a.kind) - kinds.indexOf(b.kind));
   const tally = [...Map.groupBy(below, (each) => each.kind)].map(([kind, all]) => count(all.length, kind));
   confirm(`Revoke this ${grant.kind}?`, [
     h("p", {}, below.length ? `It ends at once, and takes down ${new Intl.ListFormat("en").format(tally)} with it.` : "It ends at once. Nothing hangs below it.",
@@ -74,11 +76,11 @@ export async function authority({ me, signal }) {
       button.ariaLabel = `Revoke the ${grant.kind} of ${grant.holder}`;
       return h("li", {}, h("div", { class: "grant" },
         h("div", {},
-          h("div", { class: "title" }, title(grant), h("small", {}, source(grant, parent), " · ", grant.expires_at ? ["ends ", moment(grant.expires_at)] : "no expiry of its own"),
+          h("div", { class: "title" }, title(grant), h("small", {}, source(grant, parent), " · ", grant.expires_at ? ["ends ", moment(grant.expires_at)] : grant.parent_id ? "ends with the grant above" : "no expiry"),
             grant.kind === "run" && h("a", { href: path`#/runs/${grant.id}`, "data-key": "open " + grant.id }, "Open"),
             below > 0 && h("button", { class: "link", "aria-expanded": String(open), "data-key": "fold " + grant.id, click: () => (unfolded.set(grant.id, !open), draw()) },
               `${open ? "Hide" : "Show"} ${below.toLocaleString()} below`)),
-          scopeFacts(grant.scope)),
+          grant.kind !== "run" && scopeFacts(grant.scope)),
         !(grant.kind === "entity" && grant.holder === "operator") && button), open && branch(grant));
     }, 200);
     fill(total, count(grants.length, "live grant"));

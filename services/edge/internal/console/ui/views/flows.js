@@ -32,10 +32,13 @@ const cells = (task) => [
   task.execution_model === "pipeline" ? "its nested tasks" : [h("div", {}, task.agents?.join(", ") ?? "any agent"), chips(task.required_capabilities)],
   [toolRules(task.tools) ?? "none", task.max_tool_calls !== undefined && h("small", {}, "at most ", count(task.max_tool_calls, "call"))],
   [
-    task.rules?.map((rule) => h("div", {}, gate(rule), h("small", {}, "when ", code(rule.when ?? ""), ", or else"))),
     (task.verification_stages ?? [{ policy: "automatic" }]).map((stage, i) => h("div", {}, i > 0 && "then ", gate(stage))),
+    task.rules?.map((rule) => h("small", {}, "or ", gate(rule), " if ", code(rule.when ?? ""))),
   ],
-  [count(task.max_attempts ?? 1, "attempt"), !!task.timeout_secs && ` of ${duration(task.timeout_secs * 1000)}`, !!task.max_depth && h("small", {}, `may delegate ${task.max_depth} deep`)],
+  [
+    count(task.max_attempts ?? 1, "attempt"), !!task.timeout_secs && h("small", {}, duration(task.timeout_secs * 1000), " each"),
+    !!task.max_depth && h("small", {}, `may delegate ${task.max_depth} deep`),
+  ],
 ];
 
 /**
@@ -74,7 +77,7 @@ export async function flow({ id, signal }) {
     async (reply) => planCards(await reply.json(), signal),
     (error) => card("Plan", empty("The plan cannot be shown", error.status === 404 ? "It needs the author or run action." : explain(error))));
   return [
-    heading(stored.name, [stored.description && `${stored.description} · `, `version ${stored.version}, stored by ${stored.author} `, moment(stored.stored_at)],
+    heading(stored.name, [stored.description, stored.description && h("br"), `Version ${stored.version}, stored by ${stored.author} `, moment(stored.stored_at)],
       h("a", { class: "button", href: "#/runs" + search({ flow: stored.name }) }, "See its runs")),
     plan,
     h("details", { class: "card" }, h("summary", {}, "Specification"), padded(code(stored.digest), longText(h("pre"), spec))),

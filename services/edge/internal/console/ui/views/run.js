@@ -1,9 +1,9 @@
-import { get, path, post } from "../lib/api.js";
+import { get, isFinal, path, post } from "../lib/api.js";
 import { artifactCard, fetchArtifact } from "../lib/artifact.js";
 import { fill, h } from "../lib/dom.js";
 import { count, flowName, moment, sentence } from "../lib/format.js";
 import { graph } from "../lib/graph.js";
-import { follow, pause } from "../lib/live.js";
+import { follow, pause, untouched } from "../lib/live.js";
 import { action, announce, badge, card, code, confirm, explain, facts, heading, may, padded, problem } from "../lib/parts.js";
 import { took } from "./runs.js";
 import { timeline } from "./timeline.js";
@@ -105,14 +105,22 @@ export async function run({ me, id, query, signal }) {
     if (catchingUp) return;
     for (catchingUp = true; behind && !signal.aborted; await pause(redrawMs)) {
       behind = false;
-      shown = await get(path`/runs/${id}`).catch(() => ((behind = true), shown));
+      try {
+        shown = await get(path`/runs/${id}`);
+      } catch (error) {
+        behind ||= !isFinal(error);
+      }
+      await untouched();
       draw();
     }
     catchingUp = false;
   }
 
   const trouble = h("div");
-  follow(id, signal, (data) => (events.add(data), catchUp())).catch((error) => fill(trouble, problem("This run's events have stopped. ", explain(error))));
+  follow(id, signal, (data) => {
+    events.add(data);
+    void catchUp();
+  }).catch((error) => fill(trouble, problem("This run's events have stopped. ", explain(error))));
   draw();
   return [top, trouble, card([h("h2", {}, "Tasks"), progress], whole.element), detail, artifact, events.element];
 }
