@@ -3,7 +3,6 @@ package bidding_test
 
 import (
 	"context"
-	"log/slog"
 	"testing"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 
 	"github.com/remit/remit/internal/codec"
 	"github.com/remit/remit/internal/config"
-	"github.com/remit/remit/internal/host"
 	"github.com/remit/remit/internal/host/hosttest"
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/internal/service"
@@ -41,26 +39,7 @@ func open(t testing.TB, patience time.Duration) *market {
 	return &market{g, t, ctx}
 }
 
-// addReplica runs bidding once more, on the same ledger.
-func (m *market) addReplica() {
-	log := slog.New(slog.DiscardHandler)
-	dial, release, err := host.Attach(m.ctx, m.Config, log)
-	if err != nil {
-		m.t.Fatal(err)
-	}
-	m.t.Cleanup(release)
-	ready, done := make(chan struct{}), make(chan error, 1)
-	process := service.Host{Config: m.Config, Log: log, Dial: dial, OnReady: func(map[string]string) { close(ready) }}
-	ctx, stop := context.WithCancel(context.Background())
-	go func() { done <- service.Run(ctx, process, service.Service{Name: mesh.Bidding, Run: bidding.Run}) }()
-	select {
-	case <-ready:
-		m.t.Cleanup(func() { stop(); must(0, <-done) })
-	case err := <-done:
-		stop()
-		m.t.Fatal(err)
-	}
-}
+func (m *market) addReplica() { m.AddReplica(service.Service{Name: mesh.Bidding, Run: bidding.Run}) }
 
 func must[T any](value T, err error) T {
 	if err != nil {

@@ -183,3 +183,19 @@ func TestAnOlderAttemptCannotActAfterARestart(t *testing.T) {
 	must(second.Client.SubmitResult(w.ctx, &remitv1.SubmitResultRequest{Id: second.ID, Output: &remitv1.Json{Text: "2"}}))
 	w.equal("the output", w.output(run+".a"), "2")
 }
+
+func TestAnExpiredRunShowsNoneOfItsPayloads(t *testing.T) {
+	w := newWorld(t)
+	w.agent("worker", func(ctx context.Context, task *agent.Task) (any, error) {
+		return task.Input, task.Progress(ctx, "private")
+	})
+	w.person("director")
+	run := w.start(`{expire_secs: 8, tasks: [{id: a}, {id: b, depends_on: [a], verification_policy: human, validators: [director]}]}`, `"private"`)
+	w.equal("the reason", w.finish(run, "failed").Reason, "expired")
+	_, err := w.Operator.GetArtifact(w.ctx, &remitv1.GetArtifactRequest{Id: run + ".a"})
+	w.refused("its artifact", err, "NOT_FOUND")
+	w.await(run, "PROGRESS_UPDATE", 1)
+	for _, event := range w.history(run, "") {
+		w.equal(event.String(), strings.Contains(event.String(), "private"), false)
+	}
+}

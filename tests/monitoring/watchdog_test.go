@@ -2,12 +2,9 @@
 package monitoring_test
 
 import (
-	"context"
-	"log/slog"
 	"strings"
 	"testing"
 
-	"github.com/remit/remit/internal/host"
 	"github.com/remit/remit/internal/host/hosttest"
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/internal/service"
@@ -16,34 +13,9 @@ import (
 	"github.com/remit/remit/services/monitoring"
 )
 
-func addReplica(t *testing.T, g *hosttest.Gateway) {
-	log := slog.New(slog.DiscardHandler)
-	dial, release, err := host.Attach(t.Context(), g.Config, log)
-	if err != nil {
-		t.Fatal(err)
-	}
-	ctx, stop := context.WithCancel(t.Context())
-	ready, done := make(chan struct{}), make(chan error, 1)
-	replica := service.Host{Config: g.Config, Log: log, Dial: dial, OnReady: func(map[string]string) { close(ready) }}
-	go func() { done <- service.Run(ctx, replica, service.Service{Name: mesh.Monitoring, Run: monitoring.Run}) }()
-	select {
-	case <-ready:
-		t.Cleanup(func() {
-			defer release()
-			stop()
-			if err := <-done; err != nil {
-				t.Error(err)
-			}
-		})
-	case err := <-done:
-		stop()
-		t.Fatal(err)
-	}
-}
-
 func TestSilenceIsRecordedOnceByTwoReplicas(t *testing.T) {
 	g := hosttest.Start(t, nil)
-	addReplica(t, g)
+	g.AddReplica(service.Service{Name: mesh.Monitoring, Run: monitoring.Run})
 	mute := g.Entity("mute", "agent", &remitv1.Scope{Actions: []string{"bid"}, Capabilities: []string{"score"}})
 	spec, err := flow.Parse("spec.yaml", []byte(`{name: watched, routing: {bid_window_secs: 60}, tasks: [
 		{id: a, required_capabilities: [score], max_attempts: 3, monitoring_mode: continuous, monitor_interval_secs: 0.2}]}`))
