@@ -73,6 +73,11 @@ func TestDevKeepsItsDataToItself(t *testing.T) {
 	if info, err := os.Stat(first["token_file"]); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the token file: %v, %v", info, err)
 	}
+	page, code, _ := strings.Cut(first["console"], "#link=")
+	reply, err = http.Post(page+"session", "application/json", strings.NewReader(`{"link": "`+code+`"}`))
+	if err != nil || reply.Body.Close() != nil || reply.StatusCode != http.StatusOK {
+		t.Errorf("the sign-in link: %v, %v", reply, err)
+	}
 	asOperator(t, first["url"], data, "entity", "create", "ada", "--kind", "human")
 
 	for want, args := range map[string][]string{
