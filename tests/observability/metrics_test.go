@@ -1,0 +1,127 @@
+package observability_test
+
+import (
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/remit/remit/internal/audit"
+	"github.com/remit/remit/internal/mesh"
+	"github.com/remit/remit/services/execution"
+	"github.com/remit/remit/tests/internal/rig"
+)
+
+func scrape(r *rig.Rig) string { return r.Fetch("http://" + r.Addresses["admin"] + "/metrics").Body }
+
+func scrapeReplica(replica *rig.Replica) string {
+	page := httptest.NewRecorder()
+	replica.Metrics.Handler().ServeHTTP(page, httptest.NewRequest("GET", "/metrics", nil))
+	return page.Body.String()
+}
+
+// sum adds up the series whose lines begin with prefix.
+func sum(pages, prefix string) (total float64) {
+	for line := range strings.Lines(pages) {
+		if fields := strings.Fields(line); strings.HasPrefix(line, prefix) {
+			total += rig.Must(strconv.ParseFloat(fields[len(fields)-1], 64))
+		}
+	}
+	return total
+}
+
+// work does a little of everything, with "private" in each name that a user chooses.
+func work(r *rig.Rig) {
+	cheap, dear := r.Agent("private-cheap"), r.Agent("private-dear")
+	run := r.Operator.Run(`"spec": {"name": "private", "routing": {"strategy": "best"}, "agents": [{"name": "private-cheap"}, {"name": "private-dear"}],
+		"tasks": [{"id": "private", "required_capabilities": ["work"], "tools": [{"name": "echo"}], "checks": ["output.ok"], "max_attempts": 1}]}`)
+	dear.Do("POST /task/"+run+".private/bid", `{"cost": 9}`).Want(200)
+	cheap.Do("POST /task/"+run+".private/bid", `{"cost": 1}`).Want(200)
+	envelope := cheap.Assigned()
+	envelope.Call("echo", "{}").Want(200)
+	envelope.Call("private", "{}").Want(404)
+	envelope.Submit(`{"ok": false}`)
+	r.Operator.Outcome(run)
+	r.Operator.Outcome(r.Operator.Run(`"task": {"id": "private", "execution_model": "tool", "tool": "echo"}`))
+	spare := dear.Derive("{}")
+	r.Operator.Revoke(spare.ID)
+	spare.Do("GET /whoami", "").Want(401)
+}
+
+func TestEachEventIsCountedOnce(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	second := r.AddReplica(mesh.Execution, execution.Run)
+	work(r)
+	late := r.AddReplica(mesh.Execution, execution.Run)
+	second.CatchUp()
+
+	var pages string
+	counts := map[string]float64{
+		`remit_runs_total{state="started"}`: 2, `remit_runs_total{state="failed"}`: 1, `remit_runs_total{state="completed"}`: 1,
+		`remit_bids_total{result="won"}`: 1, `remit_bids_total{result="lost"}`: 1,
+		`remit_verdicts_total{policy="automatic",result="failed"}`: 1, `remit_verdicts_total{policy="automatic",result="passed"}`: 1,
+		`remit_tool_calls_total{outcome="ok"}`: 2, `remit_tool_refusals_total{cause="not_admitted"}`: 1, `remit_revocations_total{kind="grant"}`: 1,
+		`remit_denials_total{reason="NOT_FOUND"}`: 1, `remit_denials_total{reason="UNAUTHENTICATED"}`: 1,
+	}
+	r.Until("the last commit's author has counted it", func() bool {
+		pages = scrape(r) + scrapeReplica(second) + scrapeReplica(late)
+		return sum(pages, "remit_runs_total") >= 4
+	})
+	for series, want := range counts {
+		if got := sum(pages, series); got != want {
+			t.Errorf("%s is %v over all replicas, want %v", series, got, want)
+		}
+	}
+	if timed := sum(scrapeReplica(late), "remit_view_lag_seconds_count"); timed != 0 {
+		t.Errorf("replay was timed as lag %v times", timed)
+	}
+	if strings.Contains(pages, "private") {
+		t.Errorf("a user's name is a label:\n%s", pages)
+	}
+}
+
+func TestTheDashboardAndTheManualNameWhatIsExported(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	work(r)
+	page := scrape(r)
+	metric, grouping := regexp.MustCompile(`\b(?:remit|go)_\w+`), regexp.MustCompile(`by \(([^)]*)\)`)
+	dashboard := rig.Must(os.ReadFile("../../deploy/grafana/remit.json"))
+	queries := gjson.GetBytes(dashboard, "panels.#.targets.#.expr|@flatten").Array()
+	for _, query := range queries {
+		for _, name := range metric.FindAllString(query.Str, -1) {
+			series := regexp.MustCompile(`(?m)^` + name + `[{ ].*`).FindString(page)
+			if series == "" {
+				t.Errorf("%s is not exported", name)
+			}
+			for label := range strings.SplitSeq(grouping.FindStringSubmatch(query.Str)[1], ", ") {
+				if label != "instance" && !strings.Contains(series, label+`="`) {
+					t.Errorf("%s has no label %s", name, label)
+				}
+			}
+		}
+	}
+	manual := string(rig.Must(os.ReadFile("../../docs/observability.md")))
+	for _, exported := range regexp.MustCompile(`# TYPE (remit_\w+)`).FindAllStringSubmatch(page, -1) {
+		if name := exported[1]; !strings.Contains(manual, "`"+name+"`") || !strings.Contains(gjson.GetBytes(dashboard, "panels.#.targets.#.expr").Raw, name) {
+			t.Errorf("%s is missing from the manual or the dashboard", name)
+		}
+	}
+}
+
+func TestTheCheckpointAgesWhileItCannotBeSaved(t *testing.T) {
+	t.Parallel()
+	r := rig.Start(t)
+	folder := filepath.Join(r.Config.Data, audit.Folder)
+	r.Until("a file has taken the folder's place", func() bool { return os.RemoveAll(folder) == nil && os.WriteFile(folder, nil, 0o600) == nil })
+	r.Register("ada", "human", "{}")
+	r.Until("the checkpoint is old", func() bool { return sum(scrape(r), "remit_checkpoint_age_seconds") > 2 })
+	rig.Must(0, os.Remove(folder))
+	r.Until("it is new again", func() bool { return sum(scrape(r), "remit_checkpoint_age_seconds") < 2 })
+}
