@@ -82,6 +82,7 @@ func (r *race) round(revoked int) (linearizable bool, late int) {
 	middle := top.Derive(scope)
 	r.catchUp()
 	_, task := post(middle, `"max_attempts": 1, "tools": [{"name": "echo"}]`)
+	r.catchUp()
 	chain := []rig.Caller{top, middle, r.worker.Win(task).Caller}
 	r.catchUp()
 

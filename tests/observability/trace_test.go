@@ -44,7 +44,7 @@ func TestOneTraceFollowsARun(t *testing.T) {
 		"edge/CallTool", "tool call", "edge/SubmitResult", "verification/Screen", "monitoring run ended",
 	}
 	names, lacking := map[string]string{}, []string{}
-	defer func() { t.Log("lacking:", lacking) }()
+	defer func() { t.Log("the trace lacks:", lacking) }()
 	r.Until("the trace is whole and connected", func() bool {
 		var parents []string
 		lacking = slices.Clone(wanted)
