@@ -32,7 +32,7 @@ func Init(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
 		return fmt.Errorf("connect to NATS: %w", err)
 	}
 	defer nc.Close()
-	return prepare(ctx, nc, cfg.Data, cfg.NATS.Replicas, log)
+	return whileUnsettled(ctx, log, makeWithin, func(ctx context.Context) error { return prepare(ctx, nc, cfg.Data, cfg.NATS.Replicas, log) })
 }
 
 // prepare writes the keys last: a crash before then leaves a folder that still counts as new.

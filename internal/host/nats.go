@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"net/url"
 	"time"
 
@@ -14,6 +15,13 @@ import (
 	"github.com/remit/remit/internal/backoff"
 	"github.com/remit/remit/internal/config"
 	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/internal/payload"
+)
+
+// These bound one try at finding the streams, and one at making them.
+const (
+	findWithin = 2 * time.Second
+	makeWithin = 10 * time.Second
 )
 
 // connect waits until NATS is there. The connection then reconnects for ever.
@@ -52,17 +60,40 @@ func awaitJetStream(ctx context.Context, dial func(string) (*nats.Conn, error), 
 	if err != nil {
 		return err
 	}
+	return whileUnsettled(ctx, log, findWithin, func(ctx context.Context) error {
+		for _, stream := range []string{ledger.Stream, payload.Stream} { // each has a leader of its own
+			if _, err := js.Stream(ctx, stream); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+				return fmt.Errorf("reach JetStream: %w", err)
+			}
+		}
+		return nil
+	})
+}
+
+// whileUnsettled tries again while JetStream is absent, or its cluster is forming or
+// electing. Each try has its own limit, as a cluster with no leader drops requests.
+func whileUnsettled(ctx context.Context, log *slog.Logger, limit time.Duration, try func(context.Context) error) error {
 	var pause backoff.Backoff
 	for attempt := 0; ; attempt++ {
-		_, err := js.Stream(ctx, ledger.Stream)
-		if err == nil || errors.Is(err, jetstream.ErrStreamNotFound) {
-			return nil
+		once, cancel := context.WithTimeout(ctx, limit)
+		err := try(once)
+		cancel()
+		if !unsettled(err) {
+			return err
 		}
 		if attempt%20 == 0 {
 			log.Warn("waiting for JetStream, which NATS must have enabled", "error", err)
 		}
 		if pause.Wait(ctx) != nil {
-			return fmt.Errorf("reach JetStream: %w", err)
+			return err
 		}
 	}
+}
+
+func unsettled(err error) bool {
+	const tooFewPeers = 10005
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return api.Code == http.StatusServiceUnavailable || api.ErrorCode == tooFewPeers
+	}
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrNoResponders) || errors.Is(err, nats.ErrDisconnected)
 }

@@ -56,7 +56,7 @@ func Config(t testing.TB, data string, settings map[string]any) (path string) {
 	t.Helper()
 	all := map[string]any{
 		"data":   data,
-		"listen": map[string]string{"http": FreePort, "ws": FreePort, "mcp": FreePort, "grpc": FreePort, "nats": FreePort},
+		"listen": map[string]string{"http": FreePort, "ws": FreePort, "mcp": FreePort, "grpc": FreePort, "nats": FreePort, "admin": FreePort},
 	}
 	for key, value := range settings {
 		all[key] = value
