@@ -25,6 +25,7 @@ const (
 	ReasonTooLarge        = "TOO_LARGE"
 	ReasonRateLimited     = "RATE_LIMITED"
 	ReasonUnavailable     = "UNAVAILABLE"
+	ReasonOutcomeUnknown  = "OUTCOME_UNKNOWN"
 	ReasonCancelled       = "CANCELLED"
 	ReasonInternal        = "INTERNAL"
 )
@@ -106,6 +107,11 @@ func RateLimited(after time.Duration, message string) error {
 // Unavailable says that the same request may succeed later.
 func Unavailable(format string, args ...any) error {
 	return New(codes.Unavailable, ReasonUnavailable, fmt.Sprintf(format, args...))
+}
+
+// OutcomeUnknown says that a tool may have acted. Unlike Unavailable, it does not invite another try.
+func OutcomeUnknown(format string, args ...any) error {
+	return New(codes.Unknown, ReasonOutcomeUnknown, fmt.Sprintf(format, args...))
 }
 
 // Status gives what a caller may be told of err.

@@ -189,7 +189,7 @@ func (s *Server) run(e *endpoint, header nats.Header, data []byte, out *Outbox) 
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
 		}
-		if err != nil && out.ctx.Err() != nil {
+		if err != nil && out.ctx.Err() != nil && fault.Reason(err) != fault.ReasonOutcomeUnknown {
 			err = context.Cause(out.ctx)
 		}
 		if fault.Code(err) == codes.Internal {

@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -23,7 +24,13 @@ const (
 	keepParts = 30 * time.Second
 )
 
-var errLost = fault.Unavailable("a service did not answer; try again")
+var (
+	errLost   = fault.Unavailable("a service did not answer; try again")
+	errAbsent = fault.Unavailable("a service is not running; try again")
+)
+
+// Unanswered reports whether a call failed with no word from its handler, which may have done anything.
+func Unanswered(err error) bool { return err != nil && err.Error() == errLost.Error() } // by its text, which crosses the mesh
 
 // pack makes a message. A large body stays here and crosses by reference, so it never touches a disk.
 func (c *Conn) pack(to string, header nats.Header, body []byte) *nats.Msg {
@@ -83,6 +90,8 @@ func (c *Conn) ask(ctx context.Context, msg *nats.Msg) (*nats.Msg, error) {
 		return reply, nil
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
+	case errors.Is(err, nats.ErrNoResponders) && msg.Header.Get(headerCall) != "": // the request that opens a call
+		return nil, errAbsent
 	default:
 		return nil, errLost
 	}

@@ -24,7 +24,12 @@ func Handle[T any, Req mesh.Message[T], Reply proto.Message](deps *Deps, fullMet
 // Stream registers a streaming method of the public API, as Handle does. The
 // handler refuses by returning before it calls Open or Send on the outbox.
 func Stream[T any, Req mesh.Message[T]](deps *Deps, fullMethod string, handle func(context.Context, *grant.Grant, Req, *mesh.Outbox) error) {
-	add(deps, fullMethod, mesh.Lasting, func(ctx context.Context, caller *grant.Grant, request Req, out *mesh.Outbox) (proto.Message, error) {
+	StreamWithin(deps, fullMethod, mesh.Lasting, handle)
+}
+
+// StreamWithin is Stream for one that ends by itself within a deadline, and so is waited for at shutdown.
+func StreamWithin[T any, Req mesh.Message[T]](deps *Deps, fullMethod string, deadline time.Duration, handle func(context.Context, *grant.Grant, Req, *mesh.Outbox) error) {
+	add(deps, fullMethod, deadline, func(ctx context.Context, caller *grant.Grant, request Req, out *mesh.Outbox) (proto.Message, error) {
 		return nil, handle(ctx, caller, request, out)
 	})
 }

@@ -9,9 +9,11 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/remit/remit/internal/backoff"
 	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/grant"
 	"github.com/remit/remit/internal/ids"
+	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/internal/model"
 	"github.com/remit/remit/internal/payload"
 	"github.com/remit/remit/internal/plan"
@@ -51,6 +53,11 @@ func (s *server) runFlow(ctx context.Context, caller *grant.Grant, request *remi
 			return nil, err
 		}
 	}
+	if !request.Wait { // a wait may be cut short, but this answer is all that tells of the run
+		var release func()
+		ctx, release = throughShutdown(ctx)
+		defer release()
+	}
 	submission, err := s.check(ctx, caller, ref, request)
 	if submission.RequestDigest = digest; err == nil {
 		err = s.runs.Start(ctx, ref, submission)
@@ -66,6 +73,19 @@ func (s *server) runFlow(ctx context.Context, caller *grant.Grant, request *remi
 		}
 		return nil
 	})
+}
+
+// throughShutdown ends when the caller leaves or loses its authority, but is given time when the service drains.
+func throughShutdown(ctx context.Context) (context.Context, func()) {
+	lasting, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	forget := context.AfterFunc(ctx, func() {
+		cause := context.Cause(ctx)
+		if fault.Reason(cause) == fault.ReasonUnavailable {
+			_ = backoff.Sleep(lasting, mesh.Quick)
+		}
+		cancel(cause)
+	})
+	return lasting, func() { forget(); cancel(nil) }
 }
 
 // requestDigest covers the key, which the ledger does not hold, so nobody can test guesses at an expired input against it.

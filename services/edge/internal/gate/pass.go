@@ -9,10 +9,20 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/remit/remit/internal/backoff"
 	"github.com/remit/remit/internal/codec"
+	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/services/edge/internal/api"
+)
+
+// toolGrace is how long a tool call may go on at shutdown. It leaves the doors time to say how it ended.
+const toolGrace = 4 * time.Second
+
+var (
+	errToolCutShort   = fault.OutcomeUnknown("the tool may or may not have acted: the gateway stopped during the call")
+	errToolUnanswered = fault.OutcomeUnknown("the tool may or may not have acted: the replica that had the call did not answer")
 )
 
 // Pass is an admitted request. It is good for one call of its method.
@@ -48,7 +58,7 @@ func (p *Pass) Invoke(request, reply proto.Message) error {
 		ctx, stop = p.untilStopping()
 		defer stop()
 	}
-	return p.gate.mesh.Invoke(ctx, mesh.Subject(p.resolution.Subject), p.resolution.Caller, request, reply)
+	return p.doubt(p.gate.mesh.Invoke(ctx, mesh.Subject(p.resolution.Subject), p.resolution.Caller, request, reply))
 }
 
 // Stream forwards a streaming request, and its items to the sink.
@@ -63,7 +73,7 @@ func (p *Pass) Stream(request proto.Message, sink Sink) error {
 	defer stop()
 	stream, err := p.gate.mesh.Open(ctx, mesh.Subject(p.resolution.Subject), p.resolution.Caller, request)
 	if err != nil {
-		return err
+		return p.doubt(err)
 	}
 	defer stream.Close()
 	for lost := sink.Accept(); lost == nil; {
@@ -71,7 +81,7 @@ func (p *Pass) Stream(request proto.Message, sink Sink) error {
 		if err := stream.Recv(item); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return err
+			return p.doubt(err)
 		}
 		lost = sink.Send(item, stream.Buffered())
 	}
@@ -80,14 +90,30 @@ func (p *Pass) Stream(request proto.Message, sink Sink) error {
 
 func (p *Pass) untilStopping() (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(p.ctx)
-	forget := context.AfterFunc(p.gate.stopping, func() { cancel(ErrStopping) })
+	forget := context.AfterFunc(p.gate.stopping, func() {
+		if !callsTool(p.method) {
+			cancel(ErrStopping)
+		} else if backoff.Sleep(ctx, toolGrace) == nil {
+			cancel(errToolCutShort)
+		}
+	})
 	return ctx, func() { forget(); cancel(nil) }
 }
+
+// doubt keeps a tool call that may have been sent from passing for one that is safe to try again.
+func (p *Pass) doubt(err error) error {
+	if callsTool(p.method) && mesh.Unanswered(err) {
+		return errToolUnanswered
+	}
+	return err
+}
+
+func callsTool(m *api.Method) bool { return m.Name == "CallTool" || m.Name == "StreamToolCall" }
 
 // waits reports whether a unary call's length is up to someone outside the gateway.
 func waits(m *api.Method, request proto.Message) bool {
 	asked, ok := request.(interface{ GetWait() bool })
-	return ok && asked.GetWait() || strings.HasSuffix(m.Name, "AndWait") || m.Name == "CallTool"
+	return ok && asked.GetWait() || strings.HasSuffix(m.Name, "AndWait") || callsTool(m)
 }
 
 // Reader fills in a request. It runs only once the token has resolved.

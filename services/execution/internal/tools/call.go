@@ -24,7 +24,7 @@ const (
 	// ReasonToolError means that the server answered with a protocol error, and no result.
 	ReasonToolError = "TOOL_ERROR"
 	// ReasonOutcomeUnknown means that the tool may have acted, so trying again may repeat its effect.
-	ReasonOutcomeUnknown = "OUTCOME_UNKNOWN"
+	ReasonOutcomeUnknown = fault.ReasonOutcomeUnknown
 )
 
 const (
@@ -135,9 +135,8 @@ func (b *Bridge) finish(ctx context.Context, meter Meter, call *Call, reply upst
 	return nil, errUnknown(call, reason)
 }
 
-// errUnknown is not fault.Unavailable, which would invite the caller to try again.
 func errUnknown(call *Call, reason string) error {
-	return fault.New(codes.Unknown, ReasonOutcomeUnknown, fmt.Sprintf("%s may or may not have acted on call %s: %s", call.Tool, call.ID, reason))
+	return fault.OutcomeUnknown("%s may or may not have acted on call %s: %s", call.Tool, call.ID, reason)
 }
 
 func lostAuthority(err error) bool {

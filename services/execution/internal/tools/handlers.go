@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/grant"
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/internal/service"
@@ -19,7 +20,7 @@ func (b *Bridge) Register() {
 	service.Handle(b.deps, remitv1.ToolService_ListTools_FullMethodName, mesh.Quick, b.listTools)
 	service.Handle(b.deps, remitv1.ToolService_PinTool_FullMethodName, mesh.Quick, b.pinTool)
 	service.Handle(b.deps, remitv1.ToolService_CallTool_FullMethodName, longest+2*recordWithin, b.callTool)
-	service.Stream(b.deps, remitv1.ToolService_StreamToolCall_FullMethodName, b.streamToolCall)
+	service.StreamWithin(b.deps, remitv1.ToolService_StreamToolCall_FullMethodName, longest+2*recordWithin, b.streamToolCall)
 }
 
 func (b *Bridge) callTool(ctx context.Context, caller *grant.Grant, request *remitv1.CallToolRequest) (*remitv1.CallToolResponse, error) {
@@ -37,5 +38,9 @@ func (b *Bridge) streamToolCall(ctx context.Context, caller *grant.Grant, reques
 	if err != nil {
 		return err
 	}
-	return out.Send(&remitv1.ToolCallEvent{Event: &remitv1.ToolCallEvent_Result{Result: asJSON(result)}})
+	err = out.Send(&remitv1.ToolCallEvent{Event: &remitv1.ToolCallEvent_Result{Result: asJSON(result)}})
+	if fault.Reason(err) == fault.ReasonUnavailable {
+		return fault.OutcomeUnknown("%s has returned, but its result could not be passed on", request.Name)
+	}
+	return err
 }
