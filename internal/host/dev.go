@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/remit/remit/internal/config"
 	"github.com/remit/remit/internal/keyring"
 	"github.com/remit/remit/internal/secret"
@@ -64,7 +66,13 @@ func Dev(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Gateway, e
 		if g.err = prepareOnce(ctx, store, cfg.Data, log); g.err == nil {
 			host := service.Host{Config: cfg, Log: log, Dial: store.dial, OnReady: func(addresses map[string]string) { ready <- addresses }}
 			host.DialCallers, host.CalloutKey = store.dialCallers, store.issuer
-			g.err = service.Run(ctx, admin.watch(host), services(&g.links)...)
+			group, ctx := errgroup.WithContext(ctx)
+			group.Go(func() error { return store.outlastFullDisks(ctx, log) })
+			group.Go(func() error {
+				defer stop()
+				return service.Run(ctx, admin.watch(host), services(&g.links)...)
+			})
+			g.err = group.Wait()
 		}
 	}()
 	select {

@@ -7,6 +7,8 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nkeys"
 
@@ -28,8 +30,9 @@ const (
 )
 
 const (
-	serviceUser = "remit"
-	doorUser    = "door"
+	serviceAccount = "REMIT"
+	serviceUser    = "remit"
+	doorUser       = "door"
 )
 
 // accounts keeps outside callers, who come in by callout, apart from the services and the ledger.
@@ -48,7 +51,7 @@ var ErrInUse = errors.New("is in use by another remit: stop that one, or choose 
 type embedded struct {
 	dir      string
 	lock     *flock.Flock
-	server   *natsd.Server
+	server   atomic.Pointer[natsd.Server] // replaced after a full disk
 	address  string
 	password string
 	issuer   nkeys.KeyPair
@@ -60,7 +63,11 @@ func openEmbedded(dir, address string) (*embedded, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the data folder: %w", err)
 	}
-	e := &embedded{dir: dir, lock: flock.New(filepath.Join(dir, lockFile)), password: rand.Text()}
+	issuer, err := nkeys.CreateAccount()
+	if err != nil {
+		return nil, err
+	}
+	e := &embedded{dir: dir, lock: flock.New(filepath.Join(dir, lockFile)), password: rand.Text(), issuer: issuer}
 	switch locked, err := e.lock.TryLock(); {
 	case err != nil:
 		return nil, fmt.Errorf("lock the data folder: %w", err)
@@ -74,11 +81,8 @@ func openEmbedded(dir, address string) (*embedded, error) {
 	return e, nil
 }
 
-func (e *embedded) start(address string) (err error) {
+func (e *embedded) start(address string) error {
 	options := natsd.Options(filepath.Join(e.dir, storeFolder))
-	if e.issuer, err = nkeys.CreateAccount(); err != nil {
-		return err
-	}
 	public, _ := e.issuer.PublicKey() // a key just made has one
 	if err := options.ProcessConfigString(fmt.Sprintf(accounts, serviceUser, doorUser, e.password, callers.Account, public)); err != nil {
 		return err
@@ -96,10 +100,14 @@ func (e *embedded) start(address string) (err error) {
 			options.Port = server.RANDOM_PORT
 		}
 	}
-	if e.server, err = natsd.Start(options); err != nil || address == "" {
+	started, err := natsd.Start(options)
+	if err != nil {
 		return err
 	}
-	e.address = e.server.Addr().String()
+	if e.server.Store(started); address == "" || e.address != "" {
+		return nil
+	}
+	e.address = started.Addr().String()
 	url := fmt.Appendf(nil, "nats://%s:%s@%s", serviceUser, e.password, reachable(e.address))
 	return os.WriteFile(filepath.Join(e.dir, urlFile), url, 0o600)
 }
@@ -109,13 +117,16 @@ func (e *embedded) dial(name string) (*nats.Conn, error) { return e.dialAs(servi
 func (e *embedded) dialCallers() (*nats.Conn, error) { return e.dialAs(doorUser, doorUser) }
 
 func (e *embedded) dialAs(user, name string) (*nats.Conn, error) {
-	return nats.Connect("", nats.InProcessServer(e.server.Server), nats.Name(name),
-		nats.UserInfo(user, e.password), nats.MaxReconnects(-1))
+	return nats.Connect("", nats.InProcessServer(e), nats.Name(name),
+		nats.UserInfo(user, e.password), nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond))
 }
 
+// InProcessConn reaches whichever server is running.
+func (e *embedded) InProcessConn() (net.Conn, error) { return e.server.Load().InProcessConn() }
+
 func (e *embedded) close() {
-	if e.server != nil {
-		e.server.Stop()
+	if running := e.server.Load(); running != nil {
+		running.Stop()
 	}
 	_ = os.Remove(filepath.Join(e.dir, urlFile))
 	_ = e.lock.Unlock()
