@@ -1,0 +1,143 @@
+//go:build linux
+
+package chaos_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/remit/remit/pkg/client"
+	"github.com/remit/remit/pkg/flow"
+	"github.com/remit/remit/pkg/remitv1"
+)
+
+const charge = `
+name: charge
+agents: [{name: till, hosted: tool, capabilities: [pay]}]
+tasks: [{id: pay, execution_model: tool, required_capabilities: [pay], tool: charge, arguments: {mark: hosted}}]
+`
+
+// heldUpstream answers no call until release is closed.
+func heldUpstream(t *testing.T) (tools *upstream, release chan struct{}) {
+	release = make(chan struct{})
+	return newUpstream(t, func(ctx context.Context) error {
+		select {
+		case <-release:
+			return nil
+		case <-ctx.Done():
+		case <-t.Context().Done():
+		}
+		return errors.New("cancelled")
+	}), release
+}
+
+// callBothWays starts a plain tool call and a streamed one, and gives what waits for their errors.
+func callBothWays(ctx context.Context, plain, streaming *client.Client) (wait func() map[string]error) {
+	var calls sync.WaitGroup
+	var plainErr, streamErr error
+	calls.Go(func() {
+		_, plainErr = plain.CallTool(ctx, &remitv1.CallToolRequest{Name: "charge", Arguments: markJSON("plain")})
+	})
+	calls.Go(func() {
+		stream, err := streaming.StreamToolCall(ctx, &remitv1.CallToolRequest{Name: "charge", Arguments: markJSON("streamed")})
+		if err == nil {
+			_, err = stream.Recv()
+		}
+		streamErr = err
+	})
+	return func() map[string]error {
+		calls.Wait()
+		return map[string]error{"plain": plainErr, "streamed": streamErr}
+	}
+}
+
+func TestSIGTERMLetsToolCallsFinish(t *testing.T) {
+	t.Parallel()
+	tools, release := heldUpstream(t)
+	d, ctx := startDev(t, t.TempDir(), tools), t.Context()
+	run := must(d.operator.RunFlow(ctx, &remitv1.RunRequest{Spec: must(flow.Parse("charge.yaml", []byte(charge)))}))
+	outcomes := callBothWays(ctx, d.operator, d.overGRPC())
+	events := must(d.operator.StreamEvents(ctx, &remitv1.StreamEventsRequest{Id: run.RunId}))
+	_, err := events.Recv()
+	await(t, "three calls to arrive", func() bool { return len(tools.arrivals()) == 3 })
+
+	d.Signal(syscall.SIGTERM)
+	for err == nil { // a stream ends as the drain begins
+		_, err = events.Recv()
+	}
+	if errors.Is(err, io.EOF) || !client.Temporary(err) {
+		t.Errorf("an event stream ended with %v, and not with a call to come back", err)
+	}
+	close(release)
+	for way, err := range outcomes() {
+		if err != nil {
+			t.Errorf("the %s call: %v", way, err)
+		}
+	}
+	d.exits(0)
+
+	d.start()
+	run = must(d.operator.GetRun(ctx, &remitv1.GetRunRequest{Id: run.RunId, Wait: true}))
+	if run.State != "completed" || len(tools.arrivals()) != 3 {
+		t.Errorf("the hosted task's run is %s (%s), after the calls %v", run.State, run.Reason, tools.arrivals())
+	}
+}
+
+func TestACallThatOutlastsTheDrainIsNotSaidToBeSafeToRepeat(t *testing.T) {
+	t.Parallel()
+	tools, _ := heldUpstream(t)
+	d := startDev(t, t.TempDir(), tools)
+	outcomes := callBothWays(t.Context(), d.operator, d.overGRPC())
+	await(t, "two calls to arrive", func() bool { return len(tools.arrivals()) == 2 })
+	d.Signal(syscall.SIGTERM)
+	for way, err := range outcomes() {
+		if client.Reason(err) != "OUTCOME_UNKNOWN" {
+			t.Errorf("the %s call ended with %v (%s)", way, err, client.Reason(err))
+		}
+	}
+	d.exits(0)
+}
+
+// With no idempotency key, a run that started but was answered with "try again" would run twice.
+func TestSIGTERMAnswersEverySubmissionThatItStarts(t *testing.T) {
+	t.Parallel()
+	d, ctx := startDev(t, t.TempDir(), newUpstream(t, briefly)), t.Context()
+	var accepted sync.Map
+	var count atomic.Int64
+	var submitters sync.WaitGroup
+	for range 64 {
+		submitters.Go(func() {
+			for ; ; count.Add(1) {
+				run, err := d.operator.RunTask(ctx, &remitv1.RunRequest{Task: &remitv1.TaskSpec{Id: "wait", RequiredCapabilities: []string{"work"}}})
+				if err != nil {
+					return
+				}
+				accepted.Store(run.RunId, true)
+			}
+		})
+	}
+	await(t, "runs to start", func() bool { return count.Load() >= 200 })
+	d.Signal(syscall.SIGTERM)
+	submitters.Wait()
+	d.exits(0)
+
+	d.start()
+	seen := 0
+	for page, more := "", true; more; more = page != "" {
+		list := must(d.operator.ListRuns(ctx, &remitv1.ListRunsRequest{PageToken: page}))
+		for _, run := range list.Runs {
+			if _, answered := accepted.Load(run.RunId); !answered {
+				t.Errorf("%s started, and its submitter was told that it had not", run.RunId)
+			}
+		}
+		seen, page = seen+len(list.Runs), list.NextPageToken
+	}
+	if seen != int(count.Load()) {
+		t.Errorf("%d runs were accepted, and %d started", count.Load(), seen)
+	}
+}
