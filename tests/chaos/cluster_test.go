@@ -151,7 +151,11 @@ func (d *deployment) killLeader() string {
 
 // pause may outlast a heartbeat's window and a takeover, so that the replica wakes with stale plans.
 func (d *deployment) pause() string {
-	r, length := d.replicas[d.choose.IntN(len(d.replicas))], d.between(3*time.Second, 9*time.Second)
+	among := d.replicas
+	if d.choose.IntN(2) == 0 { // those that decide and act have the most to get wrong
+		among = slices.DeleteFunc(slices.Clone(among), func(r *replica) bool { return r.service != mesh.Execution })
+	}
+	r, length := among[d.choose.IntN(len(among))], d.between(3*time.Second, 9*time.Second)
 	r.Signal(syscall.SIGSTOP)
 	time.Sleep(length)
 	r.Signal(syscall.SIGCONT)

@@ -43,7 +43,7 @@ server_name: %s
 listen: "127.0.0.1:-1"
 ports_file_dir: %[2]q
 jetstream { store_dir: %[2]q, sync_interval: always }
-cluster { name: remit, listen: "127.0.0.1:-1", no_advertise: true, advertise: %q, routes: %s }
+cluster { name: remit, listen: "127.0.0.1:-1", no_advertise: true, advertise: %q, routes: %s, ping_interval: "1s", ping_max: 3 }
 `
 
 func startCluster(t *testing.T) *cluster {
