@@ -39,7 +39,8 @@ func overHTTP(s *session, cfg config.MCPServer) mcp.Transport {
 	}
 	context.AfterFunc(s.open, next.CloseIdleConnections)
 	client := &http.Client{Transport: &link{s, cfg.Headers, next}, CheckRedirect: sameOrigin}
-	return &mcp.StreamableClientTransport{Endpoint: cfg.URL, HTTPClient: client, MaxEventSize: frameBytes}
+	// Our own limit must be reached first: the SDK's gives up the whole session.
+	return &mcp.StreamableClientTransport{Endpoint: cfg.URL, HTTPClient: client, MaxEventSize: 2 * frameBytes}
 }
 
 // sameOrigin keeps the credentials from following a redirect to another server.
