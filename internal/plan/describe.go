@@ -16,7 +16,7 @@ func (p *Plan) gates(t *Task) ([]*remitv1.VerificationStage, []*remitv1.Verifica
 	if own := t.Spec.GetVerificationStages(); len(own) > 0 {
 		return own, nil
 	}
-	if model := t.Spec.GetExecutionModel(); model == ModelPipeline || model == ModelDecompose {
+	if t.Spec.GetExecutionModel() == ModelPipeline {
 		return nil, v.GetRules() // the default has judged each part already
 	}
 	return []*remitv1.VerificationStage{{Policy: v.GetDefaultPolicy(), Validators: v.GetValidators(), Quorum: v.GetQuorum()}}, v.GetRules()

@@ -98,3 +98,22 @@ func TestAModelsUnclearVerdictNeverPasses(t *testing.T) {
 		t.Errorf("the artifact was not passed as data: %v", asked.Messages)
 	}
 }
+
+func TestAProposalCannotGetAroundTheDefaultPolicy(t *testing.T) {
+	// No part is judged by the person: one is skipped, and one borrows the id that a rule lets through.
+	model := modeltest.New(t, modeltest.Text(`{"tasks":[{"id":"none","when":"false"},{"id":"trusted"}]}`))
+	w := newWorld(t, withModel(model))
+	w.agent("worker", relay)
+	manager := w.person("manager")
+	run := w.start(`
+verification: {default_policy: human, validators: [manager], rules: [{when: task.id == "trusted", policy: automatic}]}
+tasks:
+  - {id: split, execution_model: decompose, context_prompt: Split it.}
+  - {id: trusted, depends_on: [split]}
+`, `{}`)
+	pending := w.await(run, "VERIFICATION_PENDING", 1)
+	w.equal("the task that waits", pending.Task, "split")
+	w.equal("its dependent", w.task(run+".trusted").State, "pending")
+	must(0, w.judge(manager, pending, true, ""))
+	w.finish(run, "completed")
+}

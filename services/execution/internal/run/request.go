@@ -47,7 +47,8 @@ func (r *Reader) Screening(t *Task) (*meshv1.ScreenRequest, error) {
 		return request, nil
 	}
 	request.Verification = r.Plan.Spec.Verification
-	if t.expansion != nil { // the default policy has judged each of its parts
+	// The flow's policy has judged a pipeline's parts. A model could choose parts that it never judges.
+	if node.Spec.ExecutionModel == plan.ModelPipeline {
 		request.Verification = &remitv1.Verification{DefaultPolicy: plan.PolicyAutomatic, Rules: request.Verification.Rules}
 	}
 	if len(request.Verification.Rules) == 0 {
