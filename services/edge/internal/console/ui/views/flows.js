@@ -36,7 +36,8 @@ const cells = (task) => [
     task.rules?.map((rule) => h("small", {}, "or ", gate(rule), " if ", code(rule.when ?? ""))),
   ],
   [
-    count(task.max_attempts ?? 1, "attempt"), !!task.timeout_secs && h("small", {}, duration(task.timeout_secs * 1000), " each"),
+    h("span", { class: "unbroken" }, count(task.max_attempts ?? 1, "attempt")),
+    !!task.timeout_secs && h("small", {}, duration(task.timeout_secs * 1000), " each"),
     !!task.max_depth && h("small", {}, `may delegate ${task.max_depth} deep`),
   ],
 ];
