@@ -30,6 +30,7 @@ const (
 	quickPlaces   = 2048
 	lastingPlaces = 32768
 
+	leaveFor = time.Second
 	drainFor = 5 * time.Second
 )
 
@@ -107,7 +108,7 @@ func (s *Server) Serve(ctx context.Context, ready func()) error {
 		return fmt.Errorf("start %s: %w", s.name, err)
 	}
 	defer s.drain()
-	defer service.Stop() //nolint:errcheck // fails only once the connection is gone
+	defer s.leave(service)
 
 	cancels, err := s.conn.nats.Subscribe(cancelSubject(s.name), s.cancelled)
 	if err != nil {
@@ -227,6 +228,19 @@ func decodeCaller(header string) (*meshv1.Caller, error) {
 	}
 	caller := &meshv1.Caller{}
 	return caller, proto.Unmarshal(encoded, caller)
+}
+
+// leave returns once NATS routes no more calls here, and those that were on their way have been accepted.
+// Stopping the service only asks for that, and a call lost in between would keep its caller waiting.
+func (s *Server) leave(service micro.Service) {
+	nc, delivered := s.conn.nats, make(chan struct{})
+	if service.Stop() != nil || !nc.IsConnected() || nc.FlushTimeout(leaveFor) != nil || nc.Barrier(func() { close(delivered) }) != nil {
+		return // there is no connection to lose them on
+	}
+	select {
+	case <-delivered:
+	case <-time.After(leaveFor):
+	}
 }
 
 // drain ends streams at once, and gives other calls a little while to finish.
