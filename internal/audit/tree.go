@@ -9,6 +9,7 @@ package audit
 
 import (
 	"math/bits"
+	"slices"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -57,3 +58,16 @@ func (t *Tree) Checkpoint() Checkpoint {
 	}
 	return c
 }
+
+// Edge is a Tree as a snapshot holds it.
+type Edge struct {
+	Size  int64
+	Epoch uint32
+	Peaks []tlog.Hash
+}
+
+// Edge gives a copy of the tree.
+func (t *Tree) Edge() Edge { return Edge{t.size, t.epoch, slices.Clone(t.peaks)} }
+
+// Tree undoes Tree.Edge.
+func (e Edge) Tree() Tree { return Tree{e.Size, e.Epoch, e.Peaks} }

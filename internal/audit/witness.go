@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 
@@ -26,6 +27,29 @@ func (w *Witness) Apply(commit *ledger.Commit) {
 	if w.tree.Add(commit, nil); w.tree.Size() == w.held.Size {
 		w.passed = w.tree.Checkpoint() == w.held
 	}
+}
+
+// Save gives what it has seen, for a snapshot.
+func (w *Witness) Save() Edge {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.tree.Edge()
+}
+
+// Check refuses to start past the checkpoint, which could then not be compared.
+func (w *Witness) Check(seen Edge) error {
+	if w.held.Size > 0 && seen.Size > w.held.Size {
+		return errors.New("it is newer than the newest checkpoint")
+	}
+	return nil
+}
+
+// Restore undoes Save.
+func (w *Witness) Restore(seen Edge) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.tree = seen.Tree()
+	w.passed = w.passed || w.tree.Checkpoint() == w.held
 }
 
 // Checkpoint names what it has seen.

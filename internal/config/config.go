@@ -8,7 +8,7 @@ type Config struct {
 	NATS   NATS   `yaml:"nats"`
 	Listen Listen `yaml:"listen"`
 	Edge   Edge   `yaml:"edge"`
-	// Data is the folder for keys, the operator's token and checkpoints.
+	// Data is the folder for keys, the operator's token, checkpoints and snapshots.
 	Data       string               `yaml:"data"`
 	Limits     Limits               `yaml:"limits"`
 	Model      Model                `yaml:"model"`

@@ -43,6 +43,13 @@ func (t *Tree) Resolve(id string, now time.Time) *Grant {
 	return ifLive(t.grants[id], now)
 }
 
+// Has reports whether the tree still holds a grant. One that it has let go never resolves again.
+func (t *Tree) Has(id string) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.grants[id] != nil
+}
+
 // Entity gives the live grant of the entity with this name, or nil. The operator is in every namespace.
 func (t *Tree) Entity(namespace, name string, now time.Time) *Grant {
 	if name == Operator {

@@ -15,6 +15,8 @@ const (
 	// barrierGap spaces a process's barriers in a cluster, where each is a write:
 	// reads grow the ledger by 500 empty messages a second for each process at most.
 	barrierGap = 2 * time.Millisecond
+	// smallCommit is the size up to which fetching the last message is quicker than asking for the stream's state.
+	smallCommit = 32 << 10
 )
 
 // barrier shares one question about the head among all who were waiting before it was sent.
@@ -91,6 +93,13 @@ func (l *Ledger) head() (uint64, error) {
 			return 0, err
 		}
 		return ack.Sequence, nil
+	}
+	if latest := l.latest.Load(); latest != nil && latest.Size() > smallCommit {
+		stream, err := l.js.Stream(ctx, Stream)
+		if err != nil {
+			return 0, err
+		}
+		return stream.CachedInfo().State.LastSeq, nil
 	}
 	last, err := l.js.Conn().RequestWithContext(ctx, "$JS.API.DIRECT.GET."+Stream, []byte(`{"last_by_subj":">"}`))
 	if err != nil || last.Header.Get("Status") == "404" {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -20,6 +21,8 @@ const (
 	Root = "_root"
 	// AuthorityTopic holds a namespace's entities, grants and channels.
 	AuthorityTopic = "authority"
+	// ToolKind and ChannelKind are the kinds of Topic for direct tool calls and for messages.
+	ToolKind, ChannelKind = "tool", "channel"
 
 	runPrefix = "run."
 )
@@ -43,6 +46,15 @@ type Head struct {
 
 // Head gives the end of the chain that this commit closes.
 func (c *Commit) Head() Head { return Head{c.Sequence, c.Number, sha256.Sum256(c.Body)} }
+
+// Size gives the bytes of its body and attachments.
+func (c *Commit) Size() int {
+	size := len(c.Body)
+	for _, a := range c.Attachments {
+		size += len(a.Data)
+	}
+	return size
+}
 
 // Run gives the id of the run it belongs to, if it belongs to one.
 func (c *Commit) Run() (string, bool) { return strings.CutPrefix(c.Topic, runPrefix) }
@@ -77,6 +89,13 @@ func EventType(e *ledgerv1.Event) string {
 // returns, reads and deletions are recorded after it.
 func EndsRun(e *ledgerv1.Event) bool {
 	return e.GetRunCompleted() != nil || e.GetRunFailed() != nil || e.GetRunCancelled() != nil
+}
+
+// Settles reports whether a commit leaves nothing to do in its run: it has ended, and any payloads that expire are erased.
+func Settles(started *ledgerv1.RunStarted, commit *Commit) bool {
+	return slices.ContainsFunc(commit.Events, func(e *ledgerv1.Event) bool {
+		return e.GetPayloadErased() != nil || started.GetExpiresAt() == nil && EndsRun(e)
+	})
 }
 
 // EndsTask reports whether an event finishes its task.

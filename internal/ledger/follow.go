@@ -96,16 +96,7 @@ func (l *Ledger) apply(msg jetstream.Msg, views []View) error {
 		return err
 	}
 	if commit != nil {
-		l.latest.Store(commit)
-		l.epoch.Store(max(l.Epoch(), commit.Epoch))
-		for _, view := range views {
-			view(commit)
-		}
-		if _, isRun := commit.Run(); !isRun {
-			l.mu.Lock()
-			l.heads[msg.Subject()] = commit.Head()
-			l.mu.Unlock()
-		}
+		l.Recall(commit, views...)
 	}
 	l.progress.reach(sequence)
 	return nil

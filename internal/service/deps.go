@@ -26,6 +26,7 @@ import (
 	"github.com/remit/remit/internal/ledger"
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/internal/snapshot"
 	"github.com/remit/remit/internal/telemetry/metrics"
 )
 
@@ -35,7 +36,7 @@ type Service struct {
 	Run  func(context.Context, *Deps) error
 }
 
-// Deps is what a service is given. The edge has no ledger, grants or payloads.
+// Deps is what a service is given. The edge has no ledger, grants, payloads or snapshot.
 type Deps struct {
 	Config   *config.Config
 	Log      *slog.Logger
@@ -45,6 +46,7 @@ type Deps struct {
 	Ledger   *ledger.Ledger
 	Grants   *grant.Tree
 	Payloads *payload.Store
+	Snapshot *snapshot.Store
 
 	name    string
 	process *process
@@ -53,8 +55,12 @@ type Deps struct {
 // Follow adds a service's views, if it has any, to the process's one reading of
 // the ledger, and returns once they have caught up. Every service but the edge
 // calls it once. Grants sees each commit before the views do.
+//
+// A start from a snapshot shows these views only the commits that still matter.
+// A view that sums up history goes to snapshot.Keep instead, before Follow.
 func (d *Deps) Follow(ctx context.Context, views ...ledger.View) error {
-	return d.process.follow(ctx, views)
+	d.Snapshot.Add(views...)
+	return d.process.follow(ctx)
 }
 
 // Serve answers calls, and runs the service's loops, until ctx ends or one of them fails.

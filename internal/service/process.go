@@ -19,6 +19,7 @@ import (
 	"github.com/remit/remit/internal/ledger"
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/internal/snapshot"
 	"github.com/remit/remit/internal/telemetry"
 	"github.com/remit/remit/internal/telemetry/metrics"
 )
@@ -53,7 +54,6 @@ type process struct {
 	probing  singleflight.Group
 
 	mu        sync.Mutex
-	views     []ledger.View
 	probes    []func(context.Context) error
 	toJoin    int
 	toServe   int
@@ -150,7 +150,9 @@ func (p *process) openLedger(ctx context.Context, name string, deps *Deps, fail 
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	}
 	deps.Grants = grant.NewTree()
-	p.views = []ledger.View{deps.Grants.Apply, p.witness.apply, p.observe(deps.Ledger, own.IsConnected)}
+	deps.Snapshot = snapshot.Open(p.host.Config.Data, name, deps.Grants, p.host.Log)
+	snapshot.Keep(deps.Snapshot, "witness", p.witness)
+	deps.Snapshot.Add(p.observe(deps.Ledger, own.IsConnected))
 
 	following, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var follower sync.WaitGroup
@@ -160,28 +162,35 @@ func (p *process) openLedger(ctx context.Context, name string, deps *Deps, fail 
 		case <-following.Done():
 			return
 		}
+		if err := deps.Snapshot.Restore(following, deps.Ledger); err != nil {
+			fail(err)
+			return
+		}
 		follower.Go(func() {
-			if err := p.guard(following, deps.Ledger); err != nil {
+			if err := p.guard(following, deps); err != nil {
 				fail(err)
 			}
 		})
-		if err := deps.Ledger.Follow(following, own, p.views...); err != nil {
+		if err := deps.Ledger.Follow(following, own, deps.Snapshot.Apply); err != nil {
 			fail(err)
 		}
 	})
-	return func() { cancel(); follower.Wait(); own.Close() }, nil
+	return func() { cancel(); follower.Wait(); own.Close(); deps.Snapshot.Close() }, nil
 }
 
 // guard lets the services start once the views have caught up and match the
-// checkpoint, and then saves checkpoints until ctx ends.
-func (p *process) guard(ctx context.Context, l *ledger.Ledger) error {
-	if !catchUp(ctx, l) {
+// checkpoint, and then saves checkpoints and snapshots until ctx ends.
+func (p *process) guard(ctx context.Context, deps *Deps) error {
+	if !catchUp(ctx, deps.Ledger) {
 		return nil
 	}
 	if err := p.witness.check(); err != nil {
 		return err
 	}
 	close(p.caughtUp)
+	var saving sync.WaitGroup
+	defer saving.Wait()
+	saving.Go(func() { deps.Snapshot.Run(ctx, p.witness.save) }) // no snapshot is newer than the checkpoint
 	p.witness.keep(ctx)
 	return nil
 }
@@ -199,9 +208,8 @@ func catchUp(ctx context.Context, l *ledger.Ledger) bool {
 	return false
 }
 
-func (p *process) follow(ctx context.Context, views []ledger.View) error {
+func (p *process) follow(ctx context.Context) error {
 	p.mu.Lock()
-	p.views = append(p.views, views...)
 	if p.toJoin--; p.toJoin == 0 {
 		close(p.joined)
 	}

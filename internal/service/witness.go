@@ -37,8 +37,9 @@ func newWitness(host Host) (*witness, error) {
 
 func (w *witness) age() time.Duration { return time.Since(*w.covered.Load()) }
 
-func (w *witness) apply(commit *ledger.Commit) {
-	w.Apply(commit)
+// Apply is its ledger view.
+func (w *witness) Apply(commit *ledger.Commit) {
+	w.Witness.Apply(commit)
 	for _, e := range commit.Events {
 		if e.GetGrantRevoked() != nil || e.GetRdidRevoked() != nil || e.GetTokenRotated() != nil {
 			select {
@@ -66,7 +67,7 @@ func (w *witness) keep(ctx context.Context) {
 	for failing, last := false, false; ; {
 		now := time.Now()
 		if seen := w.Checkpoint(); seen.Size > saved.Size {
-			err := audit.Save(w.host.Config.Data, seen, w.key.Load())
+			err := w.save()
 			if err == nil {
 				saved = seen
 			} else if !failing {
@@ -88,3 +89,5 @@ func (w *witness) keep(ctx context.Context) {
 		}
 	}
 }
+
+func (w *witness) save() error { return audit.Save(w.host.Config.Data, w.Checkpoint(), w.key.Load()) }

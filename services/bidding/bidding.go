@@ -13,6 +13,7 @@ import (
 	"github.com/remit/remit/internal/ledger"
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/internal/service"
+	"github.com/remit/remit/internal/snapshot"
 	"github.com/remit/remit/pkg/remitv1"
 	"github.com/remit/remit/services/bidding/internal/pool"
 	"github.com/remit/remit/services/bidding/internal/reputation"
@@ -39,6 +40,7 @@ type server struct {
 func Run(ctx context.Context, deps *service.Deps) error {
 	book := reputation.NewBook()
 	s := &server{Deps: deps, replica: ids.New("rep"), pool: pool.New(deps.Grants, book), book: book, ordered: make(chan struct{}, 1)}
+	snapshot.Keep(deps.Snapshot, "reputation", book)
 	if err := deps.Follow(ctx, s.apply); err != nil {
 		return err
 	}
@@ -58,13 +60,10 @@ func Run(ctx context.Context, deps *service.Deps) error {
 }
 
 func (s *server) apply(commit *ledger.Commit) {
-	s.update(func(now time.Time) {
-		s.book.Apply(commit)
-		s.pool.Apply(commit, now)
-	})
+	s.update(func(now time.Time) { s.pool.Apply(commit, now) })
 }
 
-// update is the only way to the pool and the book. It hands on any orders that result.
+// update is the only way to the pool. It hands on any orders that result.
 func (s *server) update(change func(now time.Time)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -37,7 +37,7 @@ func Run(ctx context.Context, deps *service.Deps) (err error) {
 	s.hosted = &hosted.Agents{Deps: deps, Runs: s.runs, Tools: s.tools, Analyst: analyst.New(deps.Config.Model), Deliver: s.deliver}
 	messages := channels.New(deps)
 
-	if err := deps.Follow(ctx, s.flows.Apply, s.tools.Apply, messages.Apply, s.runs.Apply); err != nil {
+	if err := deps.Follow(ctx, s.flows.Apply, s.tools.Apply, s.runs.Apply); err != nil {
 		return err
 	}
 	if err := s.tools.Start(ctx); err != nil {

@@ -37,21 +37,19 @@ func Run(ctx context.Context, deps *service.Deps) error {
 		return err
 	}
 	deps.SignCheckpoints(key)
-	tree, err := record.NewTree(deps.Config.Data)
+	tree, err := record.NewTree(deps.Snapshot)
 	if err != nil {
 		return err
 	}
-	defer tree.Close()
-	index, err := runs.NewIndex(deps.Config.Data)
+	index, err := runs.NewIndex(deps.Snapshot)
 	if err != nil {
 		return err
 	}
-	defer index.Close()
 	s := &server{Deps: deps, key: key, record: tree, hub: events.NewHub(), runs: index, approvals: approvals.NewBoard(), dog: watchdog.New()}
 
 	watch := func(commit *ledger.Commit) { s.dog.Apply(commit, time.Now()) }
 	traceEnd := func(commit *ledger.Commit) { s.traceEnd(ctx, commit) }
-	if err := deps.Follow(ctx, s.record.Apply, s.runs.Apply, s.approvals.Apply, watch, s.hub.Apply, traceEnd); err != nil {
+	if err := deps.Follow(ctx, s.approvals.Apply, watch, s.hub.Apply, traceEnd); err != nil {
 		return err
 	}
 	stop, err := mesh.Listen(deps.Mesh, func(beat *meshv1.Heartbeat) { s.dog.Hear(beat.EnvelopeId, time.Now()) })

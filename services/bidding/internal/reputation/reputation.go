@@ -2,6 +2,9 @@
 package reputation
 
 import (
+	"maps"
+	"sync"
+
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/ledger"
 )
@@ -15,8 +18,9 @@ func (r Record) Score() float64 {
 	return (float64(r.Passed) + 1) / (float64(r.Passed) + float64(r.Failed) + float64(r.Silences) + 2)
 }
 
-// Book holds every entity's record. It is not safe for concurrent use.
+// Book holds every entity's record. It is safe for concurrent use.
 type Book struct {
+	mu      sync.Mutex
 	records map[string]Record
 	// unsettled holds the entity of each attempt with no outcome yet, by run and task.
 	unsettled map[string]map[string]string
@@ -28,7 +32,26 @@ func NewBook() *Book {
 }
 
 // Of gives the record of the entity with this id.
-func (b *Book) Of(entity string) Record { return b.records[entity] }
+func (b *Book) Of(entity string) Record {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.records[entity]
+}
+
+// Saved is a book as a snapshot holds it.
+type Saved struct {
+	Records   map[string]Record
+	Unsettled map[string]map[string]string
+}
+
+// Save is for a snapshot.
+func (b *Book) Save() Saved { return Saved{b.records, b.unsettled} }
+
+// Restore undoes Save.
+func (b *Book) Restore(saved Saved) {
+	maps.Copy(b.records, saved.Records)
+	maps.Copy(b.unsettled, saved.Unsettled)
+}
 
 // Apply is the book's ledger view.
 func (b *Book) Apply(commit *ledger.Commit) {
@@ -36,6 +59,8 @@ func (b *Book) Apply(commit *ledger.Commit) {
 	if !ok {
 		return
 	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	for _, event := range commit.Events {
 		// A hosted agent's identity ends with its run, so it has no record.
 		if e := event.GetEnvelopeIssued(); e != nil && !e.Hosted && !e.Review {

@@ -23,13 +23,11 @@ import (
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/internal/payload"
 	"github.com/remit/remit/internal/service"
+	"github.com/remit/remit/internal/snapshot"
 	"github.com/remit/remit/pkg/remitv1"
 )
 
-const (
-	topicKind = "channel"
-	markEvery = 128
-)
+const markEvery = 128
 
 // Channels is one replica's view of the messages.
 type Channels struct {
@@ -45,14 +43,16 @@ type Channels struct {
 // address is a channel's subject in the ledger.
 type address struct{ namespace, topic string }
 
-// New makes an empty view.
+// New makes an empty view, as one of the snapshot's summaries.
 func New(deps *service.Deps) *Channels {
-	return &Channels{deps: deps, expiry: newExpiry(), tails: map[address]*tail{}, marks: map[address][]uint64{}}
+	c := &Channels{deps: deps, expiry: newExpiry(), tails: map[address]*tail{}, marks: map[address][]uint64{}}
+	snapshot.Keep(deps.Snapshot, "channels", c)
+	return c
 }
 
 // Apply is the view.
 func (c *Channels) Apply(commit *ledger.Commit) {
-	if !strings.HasPrefix(commit.Topic, topicKind+".") {
+	if !strings.HasPrefix(commit.Topic, ledger.ChannelKind+".") {
 		return
 	}
 	at := address{commit.Namespace, commit.Topic}
@@ -86,7 +86,7 @@ func (c *Channels) locate(caller *grant.Grant, namespace, name string, publish b
 	if !c.deps.Grants.HasChannel(namespace, name) || !caller.HoldsChannel(name, publish) || !caller.Open(direction) {
 		return address{}, fault.ErrNotFound
 	}
-	return address{namespace, ledger.Topic(topicKind, name)}, nil
+	return address{namespace, ledger.Topic(ledger.ChannelKind, name)}, nil
 }
 
 func (c *Channels) publish(ctx context.Context, caller *grant.Grant, request *remitv1.PublishRequest) (*remitv1.PublishResponse, error) {

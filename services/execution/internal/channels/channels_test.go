@@ -39,7 +39,7 @@ func newWorld(t *testing.T) *world {
 func (w *world) start() (c *Channels) {
 	w.Start(mesh.Execution, func(ctx context.Context, deps *service.Deps) error {
 		c = New(deps)
-		if err := deps.Follow(ctx, c.Apply); err != nil {
+		if err := deps.Follow(ctx); err != nil {
 			return err
 		}
 		c.Register()

@@ -18,7 +18,7 @@ import (
 	"github.com/remit/remit/pkg/remitv1"
 )
 
-var alerts = ledger.Topic(topicKind, "alerts")
+var alerts = ledger.Topic(ledger.ChannelKind, "alerts")
 
 func (w *world) onDisk(text string) (found bool) {
 	w.must(filepath.WalkDir(w.NATS.JetStreamConfig().StoreDir, func(path string, _ fs.DirEntry, _ error) error {
@@ -61,7 +61,7 @@ func TestExpiryEndsReadingAndThenErases(t *testing.T) {
 	w := newWorld(t)
 	w.Start(mesh.Execution, func(ctx context.Context, deps *service.Deps) error { // it erases nothing
 		c := New(deps)
-		if err := deps.Follow(ctx, c.Apply); err != nil {
+		if err := deps.Follow(ctx); err != nil {
 			return err
 		}
 		c.Register()

@@ -19,21 +19,13 @@ type tail struct {
 }
 
 func (t *tail) add(commit *ledger.Commit) {
-	t.commits, t.size = append(t.commits, commit), t.size+sizeOf(commit)
+	t.commits, t.size = append(t.commits, commit), t.size+commit.Size()
 	for t.size > tailBytes && len(t.commits) > 1 {
-		t.size -= sizeOf(t.commits[0])
+		t.size -= t.commits[0].Size()
 		t.commits[0], t.commits = nil, t.commits[1:]
 	}
 	close(t.grown)
 	t.grown = make(chan struct{})
-}
-
-func sizeOf(commit *ledger.Commit) int {
-	size := len(commit.Body)
-	for _, attachment := range commit.Attachments {
-		size += len(attachment.Data)
-	}
-	return size
 }
 
 // join keeps a channel's tail from now until leave is called.

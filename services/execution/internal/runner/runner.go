@@ -79,20 +79,9 @@ func (r *Runner) Apply(commit *ledger.Commit) {
 	switch {
 	case !r.since.IsZero() || a.awake:
 		a.wake()
-	case settles(a.mail.commits[0], commit):
+	case ledger.Settles(a.mail.commits[0].Events[0].GetRunStarted(), commit):
 		delete(r.actors, id)
 	}
-}
-
-// settles reports whether a commit leaves nothing to do in the run that first opened.
-func settles(first, commit *ledger.Commit) bool {
-	expires := first.Events[0].GetRunStarted().GetExpiresAt() != nil
-	for _, event := range commit.Events {
-		if event.GetPayloadErased() != nil || !expires && ledger.EndsRun(event) {
-			return true
-		}
-	}
-	return false
 }
 
 // Run takes up the runs that the ledger left unfinished, and keeps their time until ctx ends.

@@ -24,9 +24,9 @@ func (b *Bridge) meterFor(caller *grant.Grant, namespace string, e *entry) Meter
 	case caller.Envelope != nil:
 		return b.meter
 	case e == nil || e.pin == nil:
-		return direct{b.deps, namespace, ledger.Topic("tool", noSuchTool)}
+		return direct{b.deps, namespace, ledger.Topic(ledger.ToolKind, noSuchTool)}
 	}
-	return direct{b.deps, namespace, ledger.Topic("tool", e.name)}
+	return direct{b.deps, namespace, ledger.Topic(ledger.ToolKind, e.name)}
 }
 
 func (d direct) Called(ctx context.Context, call *Call) (uint64, error) {

@@ -36,10 +36,7 @@ func (h *Hub) Apply(commit *ledger.Commit) {
 	if !ok {
 		return
 	}
-	size := len(commit.Body)
-	for _, attachment := range commit.Attachments {
-		size += len(attachment.Data)
-	}
+	size := commit.Size()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for q := range h.queues[run] {

@@ -2,6 +2,7 @@
 package record
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"sort"
@@ -11,7 +12,7 @@ import (
 
 	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/ledger"
-	"github.com/remit/remit/services/monitoring/internal/scratch"
+	"github.com/remit/remit/internal/snapshot"
 )
 
 const sequenceBytes = 8
@@ -20,34 +21,38 @@ const sequenceBytes = 8
 // state at any ledger sequence is a prefix of each. It is safe for concurrent use.
 type Tree struct {
 	// hashes are in the order of tlog.StoredHashIndex.
-	hashes *scratch.File
+	hashes *snapshot.File
 	// sequences holds each leaf's ledger sequence. Barriers have a sequence, but no leaf.
-	sequences *scratch.File
+	sequences *snapshot.File
 
 	mu       sync.Mutex
 	edge     audit.Tree
 	sequence uint64
 }
 
-// NewTree makes an empty tree, with its files in a folder.
-func NewTree(folder string) (*Tree, error) {
-	hashes, err := scratch.New(folder)
-	if err != nil {
+// NewTree makes an empty tree, as one of a store's summaries.
+func NewTree(store *snapshot.Store) (*Tree, error) {
+	hashes, hashesErr := store.File("tree-hashes")
+	sequences, sequencesErr := store.File("tree-sequences")
+	if err := cmp.Or(hashesErr, sequencesErr); err != nil {
 		return nil, fmt.Errorf("make the audit tree: %w", err)
 	}
-	sequences, err := scratch.New(folder)
-	if err != nil {
-		hashes.Close()
-		return nil, fmt.Errorf("make the audit tree: %w", err)
-	}
-	return &Tree{hashes: hashes, sequences: sequences}, nil
+	t := &Tree{hashes: hashes, sequences: sequences}
+	snapshot.Keep(store, "tree", t)
+	return t, nil
 }
 
-// Close discards the tree.
-func (t *Tree) Close() {
-	t.hashes.Close()
-	t.sequences.Close()
+// Saved is what a snapshot holds of the tree, beside its files.
+type Saved struct {
+	Edge     audit.Edge
+	Sequence uint64
 }
+
+// Save is for a snapshot.
+func (t *Tree) Save() Saved { return Saved{t.edge.Edge(), t.sequence} }
+
+// Restore undoes Save.
+func (t *Tree) Restore(saved Saved) { t.edge, t.sequence = saved.Edge.Tree(), saved.Sequence }
 
 // Apply is the tree's ledger view.
 func (t *Tree) Apply(commit *ledger.Commit) {

@@ -3,6 +3,7 @@
 package runs
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"iter"
@@ -10,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/remit/remit/internal/ledger"
-	"github.com/remit/remit/services/monitoring/internal/scratch"
+	"github.com/remit/remit/internal/snapshot"
 )
 
 // A slot is one run's numbers, in the order that runs started. The last three are written when it ends.
@@ -31,30 +32,33 @@ const slotsAtOnce = 512
 
 // Index may be read while its view is fed.
 type Index struct {
-	slots *scratch.File
+	slots *snapshot.File
 	// names holds each run's id, namespace, flow, submitter and owners, each ending in NUL.
-	names *scratch.File
+	names *snapshot.File
 	live  map[string]int64 // a slot's offset, by topic
 }
 
-// NewIndex makes an empty index, with its files in a folder.
-func NewIndex(folder string) (*Index, error) {
-	slots, err := scratch.New(folder)
-	if err != nil {
+// NewIndex makes an empty index, as one of a store's summaries.
+func NewIndex(store *snapshot.Store) (*Index, error) {
+	slots, slotsErr := store.File("run-slots")
+	names, namesErr := store.File("run-names")
+	if err := cmp.Or(slotsErr, namesErr); err != nil {
 		return nil, fmt.Errorf("make the index of runs: %w", err)
 	}
-	names, err := scratch.New(folder)
-	if err != nil {
-		slots.Close()
-		return nil, fmt.Errorf("make the index of runs: %w", err)
-	}
-	return &Index{slots: slots, names: names, live: map[string]int64{}}, nil
+	x := &Index{slots: slots, names: names, live: map[string]int64{}}
+	snapshot.Keep(store, "runs", x)
+	return x, nil
 }
 
-// Close discards the index.
-func (x *Index) Close() {
-	x.slots.Close()
-	x.names.Close()
+// Save gives the live runs' slots, for a snapshot.
+func (x *Index) Save() map[string]int64 { return x.live }
+
+// Restore undoes Save, and any ends written since, which a restored ledger may lack.
+func (x *Index) Restore(live map[string]int64) {
+	for topic, slot := range live {
+		x.live[topic] = slot
+		x.slots.Patch(pack(0, 0, 0), slot+stateAt)
+	}
 }
 
 // Apply is the index's ledger view.

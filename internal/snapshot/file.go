@@ -1,21 +1,23 @@
-// Package scratch lets a ledger view keep on disk what is too much for memory.
-// Writes are queued, so the view never waits. A file lasts as long as its
-// process, and is rebuilt from the ledger by the next.
-package scratch
+package snapshot
 
 import (
 	"os"
+	"path/filepath"
 	"sync"
 )
 
 // flushBytes is how much is queued before it is written out.
 const flushBytes = 64 << 10
 
-// File is safe for concurrent use.
+// File lets a summary keep on disk what is too much for memory. Writes are queued,
+// so the view never waits. A start from a snapshot finds it at the size that it
+// had then, but with any later patches. It is safe for concurrent use.
 type File struct {
 	file *os.File
-	wake chan struct{}
-	done chan struct{}
+	// temporary is set if the store has no folder.
+	temporary bool
+	wake      chan struct{}
+	done      chan struct{}
 
 	// disk keeps flushes in order, and reads from seeing half of one.
 	disk sync.Mutex
@@ -33,17 +35,20 @@ type write struct {
 	at   int64
 }
 
-// New makes an empty file in a folder.
-func New(folder string) (*File, error) {
-	if err := os.MkdirAll(folder, 0o700); err != nil {
-		return nil, err
+// File gives a summary a file, which lasts until the store is closed. It may be used from Restore or Apply on.
+func (s *Store) File(name string) (_ *File, err error) {
+	f := &File{temporary: s.dir == "", wake: make(chan struct{}, 1), done: make(chan struct{})}
+	if !f.temporary {
+		f.file, err = os.OpenFile(filepath.Join(s.dir, name), os.O_CREATE|os.O_RDWR, 0o600)
+	} else if f.file, err = os.CreateTemp("", "remit-"+name); err == nil {
+		_ = os.Remove(f.file.Name()) // so that a crash leaves nothing; Windows refuses until it is closed
 	}
-	file, err := os.CreateTemp(folder, "scratch-")
 	if err != nil {
 		return nil, err
 	}
-	_ = os.Remove(file.Name()) // so that a crash leaves nothing; Windows refuses until Close
-	f := &File{file: file, wake: make(chan struct{}, 1), done: make(chan struct{})}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.files[name] = f
 	go func() {
 		for {
 			select {
@@ -57,11 +62,24 @@ func New(folder string) (*File, error) {
 	return f, nil
 }
 
-// Close discards the file.
-func (f *File) Close() {
+func (f *File) close() {
 	close(f.done)
-	_ = f.file.Close()
-	_ = os.Remove(f.file.Name())
+	if _ = f.file.Close(); f.temporary {
+		_ = os.Remove(f.file.Name())
+	}
+}
+
+// cut comes before any write.
+func (f *File) cut(size int64) error {
+	f.size = size
+	return f.file.Truncate(size)
+}
+
+func (f *File) sync() error {
+	if _, err := f.ReadAt(nil, 0); err != nil {
+		return err
+	}
+	return f.file.Sync()
 }
 
 // Append adds a copy of data, and gives its offset.
