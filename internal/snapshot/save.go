@@ -18,12 +18,13 @@ func (s *Store) schedule(commits int) { s.next = s.last.Sequence + uint64(max(sa
 // Run saves snapshots as the ledger grows, and once more when ctx ends.
 // It calls first between taking each snapshot and writing it.
 func (s *Store) Run(ctx context.Context, first func() error) {
-	for ctx.Err() == nil {
+	for last := false; !last; {
 		select {
 		case <-s.due:
 		case <-ctx.Done():
+			last = true
 		}
-		if err := s.save(ctx.Err() != nil, first); err != nil {
+		if err := s.save(last, first); err != nil {
 			s.log.Warn("cannot save a snapshot, so the next start reads more of the ledger", "error", err)
 		}
 	}

@@ -99,10 +99,10 @@ type past struct {
 }
 
 func makePast(g *gateway) (p past) {
-	worker, ann := g.entity("worker", "agent", `{"actions": ["bid"], "capabilities": ["work"]}`), g.entity("ann", "human", `{"actions": ["run"], "flows": ["*"]}`)
+	worker, ann := g.entity("worker", "agent", `{"actions": ["bid"], "capabilities": ["work"]}`), g.entity("ann", "human", `{"actions": ["run", "author"], "flows": ["*"]}`)
 	p.judge = g.entity("judge", "human", `{"actions": ["verify"], "flows": ["*"]}`)
 	derive := func() *remitv1.Credential {
-		return must(g.WithToken(ann).DeriveToken(g.ctx, &remitv1.DeriveTokenRequest{Scope: parse(&remitv1.Scope{}, `{"actions": ["run"], "flows": ["*"]}`)}))
+		return must(g.WithToken(ann).DeriveToken(g.ctx, &remitv1.DeriveTokenRequest{Scope: parse(&remitv1.Scope{}, `{"actions": ["run", "author"], "flows": ["*"]}`)}))
 	}
 	kept, revoked, stale := derive(), derive(), g.entity("bob", "human", `{}`)
 	must(g.Revoke(g.ctx, &remitv1.RevokeRequest{Id: revoked.GrantId}))
