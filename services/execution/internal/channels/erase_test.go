@@ -59,7 +59,7 @@ func (w *world) store(id, text string, expireSecs float64) payload.Blob {
 
 func TestExpiryEndsReadingAndThenErases(t *testing.T) {
 	w := newWorld(t)
-	w.Start(mesh.Execution, func(ctx context.Context, deps *service.Deps) error { // it erases nothing
+	idle := w.Start(mesh.Execution, func(ctx context.Context, deps *service.Deps) error { // it erases nothing
 		c := New(deps)
 		if err := deps.Follow(ctx); err != nil {
 			return err
@@ -78,6 +78,7 @@ func TestExpiryEndsReadingAndThenErases(t *testing.T) {
 		t.Fatal("the scan cannot find bytes that are there")
 	}
 
+	idle.Stop() // the next replica knows of the message only from this one's snapshot
 	w.start()
 	w.history()
 	if w.onDisk(brief) || !w.onDisk(lasting) {
