@@ -89,7 +89,8 @@ func (s *State) applyToAttempt(t *Task, event *ledgerv1.Event) {
 		t.Status, t.agent = Assigned, event.Actor
 		for above := t; above != nil; above = above.Parent {
 			if id := event.Actor.GetEntityId(); !slices.Contains(above.producers, id) {
-				s.edit(above).producers = append(above.producers, id)
+				s.edit(above)
+				above.producers = append(above.producers, id)
 			}
 		}
 	case *ledgerv1.Event_EnvelopeIssued:
@@ -209,7 +210,8 @@ func (s *State) add(parent *Task, name string, kind origin) *Task {
 	if parent == nil {
 		s.unfinished++
 	} else {
-		s.edit(parent).children = append(parent.children, t)
+		s.edit(parent)
+		parent.children = append(parent.children, t)
 		if kind != delegated {
 			parent.unfinished++
 		}

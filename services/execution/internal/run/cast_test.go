@@ -89,9 +89,9 @@ func (s *simulation) work(e *run.Envelope) command {
 		return command{id, func(tx *run.Tx) error { return tx.CallTool(call) }}
 	case s.chance(6):
 		return command{id, func(tx *run.Tx) error { return tx.GiveUp(id, private) }}
-	case s.chance(6):
+	case s.chance(7):
 		return command{decide: func(tx *run.Tx) error { tx.Silence(id); return nil }}
-	case s.chance(25):
+	case s.chance(30):
 		sub := &remitv1.TaskSpec{Id: fmt.Sprint("sub", s.IntN(2)), Tools: []*remitv1.ToolRule{{Name: call.Tool}}, MaxDepth: uint32(s.IntN(2))}
 		return command{id, func(tx *run.Tx) error { _, err := tx.Delegate(id, sub); return err }}
 	}

@@ -139,7 +139,7 @@ func (s *simulation) step() {
 	switch r := s.replicas[i]; {
 	case s.fault(2):
 		s.replicas[i] = newReplica()
-	case s.fault(2):
+	case s.fault(3):
 		s.revoke()
 	case s.chance(6):
 		s.now = s.now.Add(time.Duration(s.IntN(12_000)) * time.Millisecond)
