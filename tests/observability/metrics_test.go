@@ -1,6 +1,7 @@
 package observability_test
 
 import (
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -21,7 +22,7 @@ func scrape(r *rig.Rig) string { return r.Fetch("http://" + r.Addresses["admin"]
 
 func scrapeReplica(replica *rig.Replica) string {
 	page := httptest.NewRecorder()
-	replica.Metrics.Handler().ServeHTTP(page, httptest.NewRequest("GET", "/metrics", nil))
+	replica.Metrics.Handler().ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	return page.Body.String()
 }
 

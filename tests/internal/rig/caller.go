@@ -35,7 +35,7 @@ type Reply struct {
 // Do sends a request such as "POST /tokens", with a formatted body. Any goroutine may call it.
 func (c Caller) Do(route, body string, args ...any) Reply {
 	method, path, _ := strings.Cut(route, " ")
-	return c.rig.read(route)(c.send(method, c.rig.URL+path, fmt.Sprintf(body, args...)))
+	return c.exchange(method, c.rig.URL+path, fmt.Sprintf(body, args...))
 }
 
 // Get is Do for a path that must answer 200.
@@ -45,7 +45,7 @@ func (c Caller) Get(path string) gjson.Result {
 }
 
 // Fetch gets a URL with no token.
-func (r *Rig) Fetch(url string) Reply { return r.read(url)(r.As("").send(http.MethodGet, url, "")) }
+func (r *Rig) Fetch(url string) Reply { return r.As("").exchange(http.MethodGet, url, "") }
 
 func (c Caller) send(method, url, body string) (*http.Response, error) {
 	request := Must(http.NewRequestWithContext(c.rig.ctx, method, url, strings.NewReader(body)))
@@ -56,19 +56,21 @@ func (c Caller) send(method, url, body string) (*http.Response, error) {
 	return c.rig.client.Do(request)
 }
 
-func (r *Rig) read(route string) func(*http.Response, error) Reply {
-	return func(response *http.Response, err error) Reply {
-		if err != nil {
-			return Reply{Body: err.Error(), route: route, rig: r}
-		}
+func (c Caller) exchange(method, url, body string) Reply {
+	reply := Reply{route: method + " " + url, rig: c.rig}
+	response, err := c.send(method, url, body)
+	var text []byte
+	if err == nil {
 		defer response.Body.Close()
-		body, err := io.ReadAll(response.Body)
-		if err != nil {
-			return Reply{Body: err.Error(), route: route, rig: r}
-		}
-		fmt.Fprintln(&r.Replies, response.Header, string(body))
-		return Reply{response.StatusCode, response.Header, string(body), route, r}
+		text, err = io.ReadAll(response.Body)
 	}
+	if err != nil {
+		reply.Body = err.Error()
+		return reply
+	}
+	reply.Status, reply.Header, reply.Body = response.StatusCode, response.Header, string(text)
+	fmt.Fprintln(&c.rig.Replies, reply.Header, reply.Body)
+	return reply
 }
 
 // Want ends the test unless the reply has this status, and gives its JSON.

@@ -20,8 +20,11 @@ type Stream struct {
 func (c Caller) Open(path string) *Stream {
 	c.rig.t.Helper()
 	response, err := c.send(http.MethodGet, c.rig.URL+path, "") //nolint:bodyclose // by the rig's context
-	if err != nil || response.StatusCode != http.StatusOK {
-		c.rig.read(path)(response, err).Want(http.StatusOK)
+	if err != nil {
+		c.rig.t.Fatalf("%s: %v", path, err)
+	}
+	if response.StatusCode != http.StatusOK {
+		c.rig.t.Fatalf("%s: %s", path, response.Status)
 	}
 	return &Stream{path, bufio.NewScanner(response.Body), c.rig}
 }
