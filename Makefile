@@ -3,7 +3,7 @@
 BIN ?= $(CURDIR)/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: build demo test chaos generate lint
+.PHONY: build demo test chaos bench generate lint
 
 build:
 	go build -o bin/remit ./cmd/remit
@@ -18,6 +18,10 @@ SEED ?= 1
 chaos:
 	go test ./services/execution/internal/run -run TestRandomFlows -count 1 -timeout 1h -seeds 20000
 	go test ./tests/chaos -tags chaos -v -count 1 -timeout 2h -seed $(SEED) -runs 10000 -faults 100 -kills 30
+
+# Needs PostgreSQL's server and the Temporal CLI. docs/performance.md has the other measures.
+bench:
+	go run ./tests/bench peers
 
 generate: $(BIN)/buf
 	$(BIN)/buf format -w proto

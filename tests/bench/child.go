@@ -1,0 +1,91 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// child is this program again, in one of its roles.
+type child struct {
+	name string
+	cmd  *exec.Cmd
+	out  *bufio.Reader
+	stop func()
+}
+
+func (b *bench) spawn(name, role string, args ...string) (*child, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	b.children++
+	cmd := exec.CommandContext(b.ctx, self, args...)
+	cmd.Stderr = os.Stderr
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "REMIT_") }),
+		roleVariable+"="+role, profileVariable+"="+b.profilePath(fmt.Sprint(name, "-", b.children)))
+	_, inErr := cmd.StdinPipe() // it ends when this closes
+	out, outErr := cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
+		return nil, err
+	}
+	c := &child{name: name, cmd: cmd, out: bufio.NewReader(out), stop: sync.OnceFunc(func() {
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+		defer time.AfterFunc(30*time.Second, func() { _ = cmd.Process.Kill() }).Stop()
+		_ = cmd.Wait()
+	})}
+	b.later(c.stop)
+	return c, nil
+}
+
+func (b *bench) profilePath(name string) string {
+	if b.profiles == "" {
+		return ""
+	}
+	return filepath.Join(b.profiles, name)
+}
+
+// ready waits for the line that says so, which gives its addresses.
+func (c *child) ready() (addresses map[string]string, err error) {
+	line, err := c.out.ReadBytes('\n')
+	if err != nil {
+		return nil, fmt.Errorf("%s ended before it was ready", c.name)
+	}
+	return addresses, json.Unmarshal(line, &addresses)
+}
+
+// usage is what some processes hold and have spent.
+type usage struct {
+	// mib is resident memory, without the program's own pages, which the processes share.
+	mib float64
+	cpu time.Duration
+}
+
+func usageOf(children ...*child) (sum usage, err error) {
+	const tick = 10 * time.Millisecond
+	for _, c := range children {
+		proc := fmt.Sprint("/proc/", c.cmd.Process.Pid)
+		status, statusErr := os.ReadFile(proc + "/status")
+		stat, statErr := os.ReadFile(proc + "/stat")
+		_, anonymous, alive := strings.Cut(string(status), "RssAnon:")
+		if statusErr != nil || statErr != nil || !alive {
+			return sum, fmt.Errorf("cannot measure %s: it has ended, or this is not Linux", c.name)
+		}
+		kib, _ := strconv.Atoi(strings.Fields(anonymous)[0])
+		fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')'):]))
+		user, _ := strconv.Atoi(fields[12])
+		system, _ := strconv.Atoi(fields[13])
+		sum.mib, sum.cpu = sum.mib+float64(kib)/1024, sum.cpu+time.Duration(user+system)*tick
+	}
+	return sum, nil
+}

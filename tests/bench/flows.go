@@ -1,0 +1,179 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/remit/remit/examples/flows"
+	"github.com/remit/remit/internal/payload"
+	"github.com/remit/remit/pkg/agent"
+	"github.com/remit/remit/pkg/client"
+	"github.com/remit/remit/pkg/flow"
+	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/bench/load"
+)
+
+const (
+	payloadBytes = 1024
+	stages       = 3
+	// bidders is how many agents compete for each task, unless a flag says otherwise.
+	bidders = 2
+)
+
+// market says how the agents take their tasks.
+type market struct {
+	agents, concurrency int
+	auction             bool
+}
+
+func flowsCommand(flags *flag.FlagSet) func(*bench) error {
+	var s shape
+	var m market
+	loop := load.Flags(flags, 10*time.Second)
+	flags.BoolVar(&m.auction, "auction", false, "agents bid on each task, and leave no standing bids")
+	flags.IntVar(&m.agents, "agents", bidders, "agents that compete for the tasks")
+	flags.IntVar(&s.nodes, "nodes", 0, "NATS servers, with each service in a process of its own; 0 is remit dev")
+	flags.IntVar(&s.replicas, "replicas", 1, "replicas of each service, with -nodes")
+	return func(b *bench) error {
+		result, err := b.flows(s, m, *loop)
+		if err == nil {
+			show(struct {
+				Peer    string `json:"peer"`
+				Auction bool   `json:"auction"`
+				load.Result
+			}{"remit", m.auction, result})
+		}
+		return err
+	}
+}
+
+// flows measures a gateway of its own.
+func (b *bench) flows(s shape, m market, loop load.Loop) (result load.Result, err error) {
+	err = b.scoped(func() error {
+		g, err := b.start(s)
+		if err == nil {
+			result, err = g.drive(m, loop)
+		}
+		return err
+	})
+	return result, err
+}
+
+func (g *gateway) drive(m market, loop load.Loop) (load.Result, error) {
+	m.concurrency = loop.Concurrency
+	w, err := g.workload(m)
+	if err != nil {
+		return load.Result{}, err
+	}
+	return loop.Run(g.ctx, w.run)
+}
+
+// workload is the three-stage flow, with its agents at work and a submitter.
+type workload struct {
+	submitters    []*client.Client
+	request       *remitv1.RunRequest
+	digest, token string
+}
+
+func (g *gateway) workload(m market) (*workload, error) {
+	text, err := flows.FS.ReadFile("three-stages.yaml")
+	if err != nil {
+		return nil, err
+	}
+	spec, err := flow.Parse("three-stages.yaml", text)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := g.operator().PutFlow(g.ctx, &remitv1.PutFlowRequest{Spec: spec}); err != nil {
+		return nil, err
+	}
+	submitter, err := g.register("service", &remitv1.Scope{Actions: []string{"run"}, Flows: []string{spec.Name}})
+	if err != nil {
+		return nil, err
+	}
+	input := `{"text":"` + strings.Repeat("x", payloadBytes) + `"}`
+	digest := sha256.Sum256([]byte(input))
+	w := &workload{token: submitter.Token, request: &remitv1.RunRequest{Flow: spec.Name, Input: &remitv1.Json{Text: input}}, digest: payload.Digest(digest[:])}
+	for _, c := range g.clients {
+		w.submitters = append(w.submitters, c.WithToken(submitter.Token))
+	}
+	return w, g.hire(m, echo)
+}
+
+// run does one flow, and checks that the payload came through every stage.
+func (w *workload) run(ctx context.Context, worker int) error {
+	run, err := complete(ctx, w.submitters[worker%len(w.submitters)], w.request)
+	if err != nil {
+		return err
+	}
+	if len(run.Tasks) != stages {
+		return fmt.Errorf("the run %s has %d tasks", run.RunId, len(run.Tasks))
+	}
+	for _, task := range run.Tasks {
+		if task.Digest != w.digest {
+			return fmt.Errorf("the task %s gave another payload", task.TaskId)
+		}
+	}
+	return nil
+}
+
+func complete(ctx context.Context, c *client.Client, request *remitv1.RunRequest) (*remitv1.Run, error) {
+	run, err := c.RunFlowAndWait(ctx, request)
+	if err == nil && run.State != "completed" {
+		err = fmt.Errorf("the run %s is %s: %s", run.RunId, run.State, run.Reason)
+	}
+	return run, err
+}
+
+// echo gives the output of the stage before, or else the input.
+func echo(_ context.Context, task *agent.Task) (any, error) {
+	var before map[string]json.RawMessage
+	if task.Inputs != nil {
+		if err := client.Decode(task.Inputs, &before); err != nil {
+			return nil, err
+		}
+	}
+	for _, output := range before {
+		return output, nil
+	}
+	return task.Input, nil
+}
+
+// hire has agents work, each on a connection of its own, to the end of the scope.
+func (g *gateway) hire(m market, handle agent.Handler) error {
+	for i := range m.agents {
+		hired, err := g.register("agent", &remitv1.Scope{Actions: []string{"bid"}, Capabilities: []string{"echo"}})
+		if err != nil {
+			return err
+		}
+		c, err := g.connect(i)
+		if err != nil {
+			return err
+		}
+		connected, ended := make(chan struct{}), make(chan error, 1)
+		a := agent.Agent{
+			Client: c.WithToken(hired.Token), Handle: handle, Concurrency: m.concurrency,
+			OnConnect: sync.OnceFunc(func() { close(connected) }), Log: slog.New(slog.DiscardHandler),
+		}
+		if !m.auction {
+			a.Standing = &agent.Bid{}
+		}
+		ctx, dismiss := context.WithCancel(g.ctx)
+		go func() { ended <- a.Run(ctx); close(ended) }()
+		g.later(func() { dismiss(); <-ended })
+		select {
+		case <-connected:
+		case err := <-ended:
+			return cmp.Or(err, ctx.Err())
+		}
+	}
+	return nil
+}

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"time"
+
+	"github.com/remit/remit/tests/bench/load"
+)
+
+func historyCommand(flags *flag.FlagSet) func(*bench) error {
+	few, many := flags.Int("few", 50_000, "finished runs"), flags.Int("many", 500_000, "finished runs")
+	loop := load.Flags(flags, 4*time.Second)
+	rounds := flags.Int("rounds", 3, "starts of each gateway")
+	return func(b *bench) error {
+		var pasts [2]*past
+		for i, runs := range []int{*many, *few} {
+			var err error
+			if pasts[i], err = b.makePast(runs); err != nil {
+				return err
+			}
+		}
+		visit := func(p *past) trial {
+			return func() (float64, error) { return 0, b.scoped(func() error { return p.visit(*loop) }) }
+		}
+		if _, err := interleave(*rounds, visit(pasts[0]), visit(pasts[1])); err != nil {
+			return err
+		}
+		for _, row := range []struct {
+			measure, unit string
+			target
+		}{
+			{throughput, "flows/s", atLeast(0.9)}, {startUp, "ms", atMost(2)},
+			{freshMemory, "MiB", atMost(1.5)}, {busyMemory, "MiB", atMost(1.5)},
+			{replay, "ms", target{}}, {natsStartUp, "ms", target{}}, {natsMemory, "MiB", target{}},
+		} {
+			compare(fmt.Sprintf("%s, after %d finished runs against %d", row.measure, *many, *few), row.unit,
+				median(pasts[0].figures[row.measure]), median(pasts[1].figures[row.measure]), row.target)
+		}
+		return nil
+	}
+}
+
+const (
+	throughput  = "throughput"
+	startUp     = "the services' start-up"
+	freshMemory = "the services' memory at the start"
+	busyMemory  = "the services' memory under load"
+	replay      = "the services' start-up with no snapshot"
+	natsStartUp = "NATS's start-up"
+	natsMemory  = "NATS's memory"
+)
+
+// past is a stopped gateway with a history, and what has been measured of it.
+type past struct {
+	*gateway
+	figures map[string][]float64
+}
+
+func (p *past) note(measure string, value float64) {
+	p.figures[measure] = append(p.figures[measure], value)
+}
+
+func (p *past) time(measure string, do func() error) error {
+	took, err := timed(do)()
+	p.note(measure, took)
+	return err
+}
+
+// makePast leaves the runs in the ledger, and the snapshots of services that have read them.
+func (b *bench) makePast(runs int) (*past, error) {
+	g, err := b.prepare(shape{nodes: 1, replicas: 1, unsynced: true})
+	if err != nil {
+		return nil, err
+	}
+	p := &past{g, map[string][]float64{}}
+	err = b.scoped(func() error {
+		if err := g.startNATS(); err != nil {
+			return err
+		}
+		if err := g.fill(runs); err != nil {
+			return err
+		}
+		if err := p.time(replay, g.startServices); err != nil {
+			return err
+		}
+		return g.checkFilled(runs)
+	})
+	g.unsynced = false
+	return p, err
+}
+
+func (p *past) visit(loop load.Loop) error {
+	if err := p.time(natsStartUp, p.startNATS); err != nil {
+		return err
+	}
+	if err := p.time(startUp, p.startServices); err != nil {
+		return err
+	}
+	fresh, freshErr := usageOf(p.services...)
+	result, err := p.drive(market{agents: bidders}, loop)
+	busy, busyErr := usageOf(p.services...)
+	nats, natsErr := usageOf(p.nats...)
+	p.note(throughput, result.Rate)
+	p.note(freshMemory, fresh.mib)
+	p.note(busyMemory, busy.mib)
+	p.note(natsMemory, nats.mib)
+	return errors.Join(freshErr, err, busyErr, natsErr)
+}
