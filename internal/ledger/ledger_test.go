@@ -122,3 +122,17 @@ func TestANameCannotReachAnotherSubject(t *testing.T) {
 		}
 	}
 }
+
+func TestSyncFindsTheHeadAfterALargeCommit(t *testing.T) {
+	m := servicetest.New(t)
+	other := replica(m)
+	for _, size := range []int{ledger.CommitBytes, 1, ledger.CommitBytes, ledger.CommitBytes} {
+		written, err := other.Record(t.Context(), "team", "flow.f", entry(string(bytes.Repeat([]byte("x"), size))))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if head, err := m.Ledger.Sync(t.Context()); head != written || err != nil {
+			t.Errorf("the head is %d, and Sync gave %d, %v", written, head, err)
+		}
+	}
+}

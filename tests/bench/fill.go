@@ -128,7 +128,7 @@ func (m *model) copy(n int) (messages [][]byte) {
 			}
 		}
 		if commit.Previous != nil {
-			copy(body[bytes.Index(body, commit.Previous):], previous[:])
+			body = bytes.Replace(body, commit.Previous, previous[:], 1)
 		}
 		previous = sha256.Sum256(body)
 		data, _ := proto.Marshal(&ledgerv1.Record{Body: body, Attachments: commit.Attachments}) // bytes always encode

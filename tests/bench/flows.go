@@ -158,7 +158,7 @@ func (g *gateway) hire(m market, handle agent.Handler) error {
 		if err != nil {
 			return err
 		}
-		connected, ended := make(chan struct{}), make(chan error, 1)
+		connected, ended := make(chan struct{}), make(chan struct{})
 		a := agent.Agent{
 			Client: c.WithToken(hired.Token), Handle: handle, Concurrency: m.concurrency,
 			OnConnect: sync.OnceFunc(func() { close(connected) }), Log: slog.New(slog.DiscardHandler),
@@ -167,12 +167,13 @@ func (g *gateway) hire(m market, handle agent.Handler) error {
 			a.Standing = &agent.Bid{}
 		}
 		ctx, dismiss := context.WithCancel(g.ctx)
-		go func() { ended <- a.Run(ctx); close(ended) }()
+		var failure error
+		go func() { failure = a.Run(ctx); close(ended) }()
 		g.later(func() { dismiss(); <-ended })
 		select {
 		case <-connected:
-		case err := <-ended:
-			return cmp.Or(err, ctx.Err())
+		case <-ended:
+			return cmp.Or(failure, ctx.Err())
 		}
 	}
 	return nil
