@@ -64,6 +64,9 @@ stands for that file too.`,
 			Command: command, Text: *text, URL: gateway.URL, MCPURL: mcpURL,
 			Env: program.Inherited(os.Environ(), gateway.Token), Log: log,
 		}
+		if gateway.CAFile != "" {
+			p.Env = append(p.Env, "REMIT_CA_FILE="+gateway.CAFile)
+		}
 		if err := program.Shield(); err != nil {
 			return fmt.Errorf("hide the agent's token from its command: %w", err)
 		}

@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
+
+	"github.com/remit/remit/internal/secure"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
@@ -20,6 +23,20 @@ type target struct {
 	URL       string `json:"url"`
 	Namespace string `json:"namespace,omitempty"`
 	Token     string `json:"token,omitempty"`
+	CAFile    string `json:"ca_file,omitempty"`
+}
+
+// dial trusts the target's CA, if it has one and its URL calls for TLS.
+func (t target) dial() (*client.Client, error) {
+	scheme, _, _ := strings.Cut(strings.ToLower(t.URL), "://")
+	if t.CAFile == "" || !strings.HasSuffix(scheme, "s") {
+		return client.New(t.URL, t.Token)
+	}
+	trust, err := secure.Trust(t.CAFile)
+	if err != nil {
+		return nil, err
+	}
+	return client.New(t.URL, t.Token, client.WithTLS(trust))
 }
 
 // mcpURL gives the gateway's MCP endpoint, which it also serves beside REST.
@@ -71,7 +88,7 @@ func connect(cmd *cobra.Command) (remote, error) {
 		return remote{}, &failure{errors.New("there is no token for " + t.URL), exitUnauthorized,
 			"set REMIT_TOKEN, or save one with `remit context add`; `remit dev` keeps the operator's in .remit/operator.token"}
 	}
-	c, err := client.New(t.URL, t.Token)
+	c, err := t.dial()
 	if err != nil {
 		return remote{}, invalid("%w", err)
 	}
@@ -101,12 +118,18 @@ func findTarget(name string) (target, error) {
 	return target{
 		URL:       cmp.Or(current.URL, defaultURL),
 		Namespace: cmp.Or(env.Namespace, current.Namespace), Token: cmp.Or(env.Token, current.Token),
+		CAFile: cmp.Or(env.CAFile, current.CAFile),
 	}, nil
 }
 
 func targetFromEnv() (t target, err error) {
 	get := func(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 	t = target{URL: get("REMIT_URL"), Namespace: get("REMIT_NAMESPACE"), Token: get("REMIT_TOKEN")}
+	if path := get("REMIT_CA_FILE"); path != "" {
+		if t.CAFile, err = filepath.Abs(path); err != nil { // a saved context is used from any folder
+			return t, err
+		}
+	}
 	if path := get("REMIT_TOKEN_FILE"); path != "" && t.Token == "" {
 		t.Token, err = readToken(path)
 	}

@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/internal/ids"
-	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/remitv1"
 )
 
@@ -57,7 +56,7 @@ from the environment.`,
 			t.URL = cmp.Or(*url, t.URL, saved.Contexts[saved.Current].URL, defaultURL)
 			t.Namespace = cmp.Or(*namespace, t.Namespace)
 			saved.Contexts[name], saved.Current = t, cmp.Or(saved.Current, name)
-			gateway, err := client.New(t.URL, t.Token)
+			gateway, err := t.dial()
 			if err != nil {
 				return invalid("%w", err)
 			}

@@ -2,14 +2,12 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"log/slog"
 	"maps"
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -115,33 +113,6 @@ Port 0 picks a free port.`,
 				listeners(gateway.Addresses), host.LinkLife.Minutes(), gateway.SignInLink(), gateway.URL, shellWord(gateway.TokenFile))
 		}
 		return gateway.Wait()
-	}
-	return cmd
-}
-
-func (a *app) initCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "init",
-		Short: "Prepare a deployment's keys and streams",
-		Long: `Makes the keys in the data folder and the streams in NATS. What exists is
-left as it is, so it is safe to run again.`,
-		Example: "  remit init --data /var/lib/remit --nats-url nats://127.0.0.1:4222",
-		Args:    cobra.NoArgs,
-	}
-	load, logger := configFlags(cmd, "data", "nats-url"), a.logFlag(cmd)
-	timeout := cmd.Flags().Duration("timeout", time.Minute, "how long to wait for NATS")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := load()
-		if err != nil {
-			return err
-		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), *timeout)
-		defer cancel()
-		if err := host.Init(ctx, cfg, logger()); err != nil {
-			return err
-		}
-		return a.show(map[string]string{"data": cfg.Data},
-			"The streams are ready, and the keys are in %s.\nStart each service with `remit serve`: %s.", cfg.Data, strings.Join(host.Names(), ", "))
 	}
 	return cmd
 }

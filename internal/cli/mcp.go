@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 
+	"github.com/remit/remit/internal/secure"
+
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
@@ -24,7 +26,11 @@ or to REMIT_MCP_URL if that is set, and outlasts a restart of the gateway.`,
 		if err != nil {
 			return err
 		}
-		server, err := mcpstdio.New(ctx, endpoint, secret.Text(gateway.Token), version())
+		trust, err := secure.Trust(gateway.CAFile)
+		if err != nil {
+			return invalid("%w", err)
+		}
+		server, err := mcpstdio.New(ctx, endpoint, trust, secret.Text(gateway.Token), version())
 		if err != nil {
 			return err
 		}

@@ -38,7 +38,7 @@ It reads the same settings as "remit serve", so it suits a container's health ch
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), probeFor)
 		defer cancel()
-		if err := host.Probe(ctx, cfg.Listen.Admin, path); err != nil {
+		if err := host.Probe(ctx, cfg, path); err != nil {
 			return &failure{error: fmt.Errorf("not %s: %w", state, err), code: exitFailed}
 		}
 		return a.show(map[string]bool{state: true}, "%s", state)

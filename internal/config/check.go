@@ -43,6 +43,8 @@ func (c *Config) check(note checker) {
 	note.unless(c.Data != "", "data", "must name a folder")
 	note.unless(c.NATS.URL != "", "nats.url", "must not be empty")
 	note.unless(c.NATS.Replicas >= 1 && c.NATS.Replicas <= 5, "nats.replicas", "must be from 1 to 5")
+	note.pair("nats", c.NATS.CertFile, c.NATS.KeyFile)
+	note.pair("tls", c.TLS.CertFile, c.TLS.KeyFile)
 	names, limits := fieldsOf(reflect.ValueOf(c.Limits))
 	defaults := reflect.ValueOf(Default().Limits)
 	for i, v := range limits {
@@ -86,6 +88,11 @@ func (note checker) unless(ok bool, path, problem string) {
 	if !ok {
 		note(path, "%s", problem)
 	}
+}
+
+func (note checker) pair(section, certFile, keyFile string) {
+	note.unless(certFile == "" || keyFile != "", section+".cert_file", "needs a key_file")
+	note.unless(keyFile == "" || certFile != "", section+".key_file", "needs a cert_file")
 }
 
 func (note checker) url(path, text string) {

@@ -7,6 +7,7 @@ import "github.com/remit/remit/internal/secret"
 type Config struct {
 	NATS   NATS   `yaml:"nats"`
 	Listen Listen `yaml:"listen"`
+	TLS    TLS    `yaml:"tls"`
 	Edge   Edge   `yaml:"edge"`
 	// Data is the folder for keys, the operator's token, checkpoints and snapshots.
 	Data       string               `yaml:"data"`
@@ -22,6 +23,25 @@ type NATS struct {
 	URL string `yaml:"url"`
 	// Replicas is how many copies of each stream `remit init` asks for.
 	Replicas int `yaml:"replicas"`
+	// CAFile holds the roots that the servers' certificates must chain to.
+	CAFile string `yaml:"ca_file"`
+	// CertFile and KeyFile are a client certificate.
+	CertFile string `yaml:"cert_file"`
+	KeyFile  string `yaml:"key_file"`
+	// CredentialsFile holds a user's seed, alone or with its JWT.
+	CredentialsFile string `yaml:"credentials_file"`
+	// CallersCredentialsFile is the edge's user in the account of outside callers.
+	CallersCredentialsFile string `yaml:"callers_credentials_file"`
+	// CalloutKeyFile is the key with which authority admits them.
+	CalloutKeyFile string `yaml:"callout_key_file"`
+}
+
+// TLS secures every listener of a process.
+type TLS struct {
+	CertFile string `yaml:"cert_file"`
+	KeyFile  string `yaml:"key_file"`
+	// AllowPlaintext lets listeners, and connections to NATS, do without it off loopback.
+	AllowPlaintext bool `yaml:"allow_plaintext"`
 }
 
 // Listen gives the edge's addresses, each HOST:PORT.

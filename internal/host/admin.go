@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/remit/remit/internal/config"
+	"github.com/remit/remit/internal/secure"
 
 	"github.com/remit/remit/internal/service"
 	"github.com/remit/remit/internal/telemetry/metrics"
@@ -24,8 +26,8 @@ type admin struct {
 	check   atomic.Pointer[func() error]
 }
 
-func openAdmin(role, address string) (*admin, error) {
-	listener, err := net.Listen("tcp", cmp.Or(address, DefaultAdmin))
+func openAdmin(role, address string, settings config.TLS) (*admin, error) {
+	listener, err := secure.Listen(cmp.Or(address, DefaultAdmin), settings, "http/1.1")
 	if err != nil {
 		return nil, fmt.Errorf("listen for probes and metrics (give each process its own address with --admin; port 0 picks a free one): %w", err)
 	}

@@ -23,7 +23,7 @@ import (
 // Attach reaches the NATS that holds a gateway's ledger, for maintenance. For a
 // data folder of `remit dev` that is the embedded server, running or not.
 func Attach(ctx context.Context, cfg *config.Config, log *slog.Logger) (dial func(name string) (*nats.Conn, error), release func(), err error) {
-	target := cfg.NATS
+	target := cfg
 	if isDev(cfg.Data) {
 		store, err := openEmbedded(cfg.Data, "")
 		if err == nil {
@@ -33,7 +33,7 @@ func Attach(ctx context.Context, cfg *config.Config, log *slog.Logger) (dial fun
 		if !errors.Is(err, ErrInUse) || unread != nil {
 			return nil, nil, err
 		}
-		target = config.NATS{URL: string(url)}
+		target = &config.Config{NATS: config.NATS{URL: string(url)}, TLS: config.TLS{AllowPlaintext: true}} // on this machine
 	}
 	return func(name string) (*nats.Conn, error) { return connect(ctx, target, name, log) }, func() {}, nil
 }

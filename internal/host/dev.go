@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/remit/remit/internal/secure"
+
 	"github.com/remit/remit/internal/config"
 	"github.com/remit/remit/internal/keyring"
 	"github.com/remit/remit/internal/secret"
@@ -47,11 +49,14 @@ func OnFreePorts(dir string) *config.Config {
 // Dev starts a gateway on an embedded NATS server, and returns once it serves.
 // It runs until ctx ends, Stop is called or a service fails.
 func Dev(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Gateway, error) {
+	if !secure.MayBePlain(cfg.Listen.NATS, cfg.TLS) {
+		return nil, errors.New("the embedded NATS server has no TLS: keep listen.nats on loopback, or set tls.allow_plaintext")
+	}
 	store, err := openEmbedded(cfg.Data, cfg.Listen.NATS)
 	if err != nil {
 		return nil, err
 	}
-	admin, err := openAdmin("all", cmp.Or(cfg.Listen.Admin, free))
+	admin, err := openAdmin("all", cmp.Or(cfg.Listen.Admin, free), cfg.TLS)
 	if err != nil {
 		store.close()
 		return nil, err
@@ -86,7 +91,7 @@ func Dev(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Gateway, e
 		return nil, errors.Join(fmt.Errorf("read the operator's token: %w", err), g.Stop())
 	}
 	g.Addresses["nats"] = store.address
-	g.URL, g.Token = "http://"+reachable(g.Addresses["http"]), secret.Text(strings.TrimSpace(string(token)))
+	g.URL, g.Token = webURL(cfg, g.Addresses["http"]), secret.Text(strings.TrimSpace(string(token)))
 	return g, nil
 }
 
@@ -114,6 +119,14 @@ func prepareOnce(ctx context.Context, store *embedded, dir string, log *slog.Log
 	}
 	defer nc.Close()
 	return prepare(ctx, nc, dir, 1, log)
+}
+
+// webURL gives the URL of one of this process's HTTP listeners.
+func webURL(cfg *config.Config, address string) string {
+	if cfg.TLS.CertFile != "" {
+		return "https://" + reachable(address)
+	}
+	return "http://" + reachable(address)
 }
 
 // reachable turns an address that was listened on into one to dial.

@@ -39,18 +39,22 @@ func Serve(ctx context.Context, name string, cfg *config.Config, log *slog.Logge
 	if err := CheckName(name); err != nil {
 		return err
 	}
-	admin, err := openAdmin(name, cfg.Listen.Admin)
+	admin, err := openAdmin(name, cfg.Listen.Admin, cfg.TLS)
 	if err != nil {
 		return err
 	}
 	defer admin.close()
-	dial := func(name string) (*nats.Conn, error) { return connect(ctx, cfg.NATS, name, log) }
+	dial := func(name string) (*nats.Conn, error) { return connect(ctx, cfg, name, log) }
 	if name != mesh.Edge {
 		if err := awaitJetStream(ctx, dial, name, log); err != nil && ctx.Err() == nil {
 			return err
 		}
 	}
-	err = service.Run(ctx, admin.watch(service.Host{Config: cfg, Log: log, Dial: dial, OnReady: ready}), services(nil)[slices.Index(Names(), name)])
+	host := service.Host{Config: cfg, Log: log, Dial: dial, OnReady: ready}
+	if err := admitCallers(ctx, &host, name, log); err != nil {
+		return err
+	}
+	err = service.Run(ctx, admin.watch(host), services(nil)[slices.Index(Names(), name)])
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // asked to stop
 	}

@@ -23,7 +23,21 @@ import (
 // Init makes a deployment's streams and keys, and leaves what exists as it is.
 // It waits for NATS for as long as ctx lasts.
 func Init(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
-	dial := func(name string) (*nats.Conn, error) { return connect(ctx, cfg.NATS, name, log) }
+	return withJetStream(ctx, cfg, log, func(ctx context.Context, nc *nats.Conn) error {
+		return prepare(ctx, nc, cfg.Data, cfg.NATS.Replicas, log)
+	})
+}
+
+// InitStreams is Init for a deployment whose keys are kept apart.
+func InitStreams(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
+	return withJetStream(ctx, cfg, log, func(ctx context.Context, nc *nats.Conn) error {
+		_, err := prepareStreams(ctx, nc, cfg.Data, cfg.NATS.Replicas)
+		return err
+	})
+}
+
+func withJetStream(ctx context.Context, cfg *config.Config, log *slog.Logger, work func(context.Context, *nats.Conn) error) error {
+	dial := func(name string) (*nats.Conn, error) { return connect(ctx, cfg, name, log) }
 	if err := awaitJetStream(ctx, dial, "init", log); err != nil {
 		return err
 	}
@@ -32,26 +46,16 @@ func Init(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
 		return fmt.Errorf("connect to NATS: %w", err)
 	}
 	defer nc.Close()
-	return whileUnsettled(ctx, log, makeWithin, func(ctx context.Context) error { return prepare(ctx, nc, cfg.Data, cfg.NATS.Replicas, log) })
+	return whileUnsettled(ctx, log, makeWithin, func(ctx context.Context) error { return work(ctx, nc) })
 }
 
 // prepare writes the keys last: a crash before then leaves a folder that still counts as new.
 func prepare(ctx context.Context, nc *nats.Conn, dir string, replicas int, log *slog.Logger) error {
-	js, err := jetstream.New(nc)
+	used, err := prepareStreams(ctx, nc, dir, replicas)
 	if err != nil {
 		return err
 	}
-	switch stream, err := js.Stream(ctx, ledger.Stream); {
-	case errors.Is(err, jetstream.ErrStreamNotFound): // the ledger is the last stream to be made
-		if held, err := audit.Newest(dir); err != nil || held.Size > 0 {
-			return cmp.Or(err, fmt.Errorf("the ledger is missing from NATS, but %s shows that it had %d commits. %s", filepath.Join(dir, audit.Folder), held.Size, ledger.Remedy))
-		}
-		if err := service.CreateStreams(ctx, nc, replicas); err != nil {
-			return err
-		}
-	case err != nil:
-		return fmt.Errorf("look for the ledger: %w", err)
-	case stream.CachedInfo().State.Msgs > 0 && !hasKeys(dir):
+	if used && !hasKeys(dir) {
 		return fmt.Errorf("the ledger is in use but %s is missing, and new keys would not open it: give the right data folder, or restore the file from a backup",
 			filepath.Join(dir, keyring.FileName))
 	}
@@ -59,6 +63,25 @@ func prepare(ctx context.Context, nc *nats.Conn, dir string, replicas int, log *
 		return err
 	}
 	return keyring.Create(dir)
+}
+
+// prepareStreams reports whether the ledger is in use already.
+func prepareStreams(ctx context.Context, nc *nats.Conn, dir string, replicas int) (used bool, err error) {
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return false, err
+	}
+	stream, err := js.Stream(ctx, ledger.Stream) // the last stream to be made
+	if err == nil {
+		return stream.CachedInfo().State.Msgs > 0, nil
+	}
+	if !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return false, fmt.Errorf("look for the ledger: %w", err)
+	}
+	if held, err := audit.Newest(dir); err != nil || held.Size > 0 {
+		return false, cmp.Or(err, fmt.Errorf("the ledger is missing from NATS, but %s shows that it had %d commits. %s", filepath.Join(dir, audit.Folder), held.Size, ledger.Remedy))
+	}
+	return false, service.CreateStreams(ctx, nc, replicas)
 }
 
 // createAuditKey may replace a lost key, as the record does not depend on it.

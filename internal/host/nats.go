@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -25,17 +26,27 @@ const (
 )
 
 // connect waits until NATS is there. The connection then reconnects for ever.
-func connect(ctx context.Context, cfg config.NATS, name string, log *slog.Logger) (*nats.Conn, error) {
+func connect(ctx context.Context, cfg *config.Config, name string, log *slog.Logger) (*nats.Conn, error) {
+	options, err := security(cfg)
+	if err != nil {
+		return nil, err
+	}
 	var pause backoff.Backoff
 	for attempt := 0; ; attempt++ {
-		nc, err := nats.Connect(cfg.URL, nats.Name(name),
+		nc, err := nats.Connect(cfg.NATS.URL, append(options, nats.Name(name),
 			nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.IgnoreAuthErrorAbort(),
 			nats.PingInterval(5*time.Second), nats.NoCallbacksAfterClientClose(),
 			nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("lost NATS; reconnecting", "error", err) }),
 			nats.ReconnectHandler(func(*nats.Conn) { log.Info("reconnected to NATS") }),
-			nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reported an error", "error", err) }))
+			nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reported an error", "error", err) }))...)
 		if _, malformed := errors.AsType[*url.Error](err); malformed {
 			return nil, errors.New("nats.url is not a URL such as nats://127.0.0.1:4222") // err would repeat its password
+		}
+		if errors.Is(err, nats.ErrSecureConnWanted) {
+			return nil, errors.New("the server offers no TLS: turn it on there or, if something else encrypts the traffic, set tls.allow_plaintext and no nats.ca_file")
+		}
+		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+			return nil, fmt.Errorf("check nats.ca_file and the host in nats.url: %w", err)
 		}
 		if err == nil || errors.Is(err, nats.ErrAuthorization) {
 			return nc, err

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit/remit/internal/secure"
+
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
 	"github.com/synadia-io/orbit.go/natsext"
@@ -68,13 +70,17 @@ func Replicas(ctx context.Context, cfg *config.Config, log *slog.Logger, wait ti
 	return replicas, nil
 }
 
-// Probe asks the admin listener at address for /healthz or /readyz. Its error has the process's own reason.
-func Probe(ctx context.Context, address, path string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+reachable(cmp.Or(address, DefaultAdmin))+path, nil)
+// Probe asks the admin listener for /healthz or /readyz. Its error has the process's own reason.
+func Probe(ctx context.Context, cfg *config.Config, path string) error {
+	own, err := secure.Self(cfg.TLS)
 	if err != nil {
 		return err
 	}
-	reply, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request) // never through a proxy
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, webURL(cfg, cmp.Or(cfg.Listen.Admin, DefaultAdmin))+path, nil)
+	if err != nil {
+		return err
+	}
+	reply, err := (&http.Transport{DisableKeepAlives: true, TLSClientConfig: own}).RoundTrip(request) // never through a proxy
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ package mcpstdio
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"maps"
@@ -31,9 +32,11 @@ type relay struct {
 }
 
 // New checks that the gateway's MCP endpoint takes the token, and gives the server.
-func New(ctx context.Context, endpoint string, token secret.Text, version string) (*mcp.Server, error) {
+func New(ctx context.Context, endpoint string, trust *tls.Config, token secret.Text, version string) (*mcp.Server, error) {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = trust
 	r := relay{endpoint, &http.Client{
-		Transport:     bearer(token),
+		Transport:     bearer{token, transport},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }, // the token stays with its gateway
 	}}
 	text, err := r.ask(ctx, nil, "server/discover", map[string]any{}, nil)
@@ -118,12 +121,15 @@ func cause(err error) error {
 }
 
 // bearer sends the token, and turns the gateway's refusals into errors.
-type bearer secret.Text
+type bearer struct {
+	token secret.Text
+	next  http.RoundTripper
+}
 
 func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
-	request.Header.Set("Authorization", "Bearer "+secret.Text(b).Reveal())
-	response, err := http.DefaultTransport.RoundTrip(request)
+	request.Header.Set("Authorization", "Bearer "+b.token.Reveal())
+	response, err := b.next.RoundTrip(request)
 	if err != nil {
 		return nil, fault.Unavailable("cannot reach the gateway: %v", err)
 	}

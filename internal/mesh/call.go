@@ -125,6 +125,9 @@ func (s *Stream) exchange(msg *nats.Msg) error {
 		return err
 	}
 	s.next = reply.Header.Get(headerNext)
+	if s.next != "" && !isPeer(s.next) {
+		return errLost
+	}
 	s.ended = s.next == ""
 	s.opened = s.opened || reply.Header.Get(headerOpen) != ""
 	s.failed = reply.Header.Get(headerFailed) != ""

@@ -27,6 +27,8 @@ const (
 	headerFailed = "Remit-Failed" // the last item is a google.rpc.Status
 )
 
+const peerPrefix = "remit.peer."
+
 // Conn is one process's place on the mesh.
 type Conn struct {
 	nats *nats.Conn
@@ -39,7 +41,7 @@ type Conn struct {
 
 // Join puts a NATS connection on the mesh under a process's name.
 func Join(nc *nats.Conn, name string, log *slog.Logger) (*Conn, error) {
-	c := &Conn{nats: nc, log: log, prefix: "remit.peer." + name + "." + ids.New("p") + "."}
+	c := &Conn{nats: nc, log: log, prefix: peerPrefix + name + "." + ids.New("p") + "."}
 	_, err := nc.Subscribe(c.prefix+"*", func(msg *nats.Msg) {
 		if handle, ok := c.direct.Load(msg.Subject); ok {
 			handle.(func(*nats.Msg))(msg)

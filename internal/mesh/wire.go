@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -60,7 +61,7 @@ func (c *Conn) unpack(ctx context.Context, header nats.Header, data []byte) ([]b
 	}
 	var subject string
 	var size uint32
-	if _, err := fmt.Sscan(parts, &subject, &size); err != nil {
+	if _, err := fmt.Sscan(parts, &subject, &size); err != nil || !isPeer(subject) {
 		return nil, errLost
 	}
 	if size > limit.MessageBytes {
@@ -79,6 +80,10 @@ func (c *Conn) unpack(ctx context.Context, header nats.Header, data []byte) ([]b
 	}
 	return body, nil
 }
+
+// isPeer guards every subject that another party names in a header. It could
+// otherwise have this process publish where it may not itself, such as to the ledger.
+func isPeer(subject string) bool { return strings.HasPrefix(subject, peerPrefix) }
 
 // ask is one round trip. NATS's own errors can name subjects, so they stop here.
 func (c *Conn) ask(ctx context.Context, msg *nats.Msg) (*nats.Msg, error) {

@@ -25,7 +25,9 @@ const (
 // door is one listener's server.
 type door struct {
 	name, address string
-	serve         func(net.Listener) error
+	// protocol is its name in a TLS handshake.
+	protocol string
+	serve    func(net.Listener) error
 	// drain lets requests finish, and cuts off those left when ctx ends.
 	drain func(ctx context.Context)
 }
@@ -53,7 +55,7 @@ func (s *server) httpDoor(name, address string, handler http.Handler) door {
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(s.deps.Log.Handler(), slog.LevelWarn),
 	}
-	return door{name, address, server.Serve, func(ctx context.Context) {
+	return door{name, address, "http/1.1", server.Serve, func(ctx context.Context) {
 		if server.Shutdown(ctx) != nil {
 			_ = server.Close()
 		}
@@ -66,14 +68,14 @@ func (s *server) socketDoor(name, address string, sockets *socket.Server) door {
 	mux.HandleFunc("/", web.NotFound)
 	mux.Handle("GET /ws", sockets)
 	d := s.httpDoor(name, address, mux)
-	return door{name, address, d.serve, func(ctx context.Context) {
+	return door{name, address, d.protocol, d.serve, func(ctx context.Context) {
 		d.drain(ctx)
 		sockets.Drain(ctx)
 	}}
 }
 
 func grpcDoor(name, address string, server *grpc.Server) door {
-	return door{name, address, server.Serve, func(ctx context.Context) {
+	return door{name, address, "h2", server.Serve, func(ctx context.Context) {
 		defer context.AfterFunc(ctx, server.Stop)()
 		server.GracefulStop()
 	}}

@@ -6,8 +6,9 @@ package edge
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/http"
+
+	"github.com/remit/remit/internal/secure"
 
 	"github.com/remit/remit/internal/service"
 	"github.com/remit/remit/services/edge/internal/console"
@@ -66,7 +67,7 @@ func run(ctx context.Context, deps *service.Deps, redeem console.Redeem) error {
 		s.socketDoor("ws", listen.WS, sockets),
 		grpcDoor("grpc", listen.GRPC, rpc.New(s.gate, deps.Ready, messageWithin)),
 	} {
-		listener, err := net.Listen("tcp", d.address)
+		listener, err := secure.Listen(d.address, deps.Config.TLS, d.protocol)
 		if err != nil {
 			return fmt.Errorf("listen for %s: %w", d.name, err)
 		}
