@@ -46,7 +46,7 @@ func eachMCPClient(t *testing.T, test func(t *testing.T, g *gateway, connect fun
 			test(t, g, func(token string) mcpClient {
 				var transport mcp.Transport = &mcp.StreamableClientTransport{Endpoint: "http://" + g.Addresses["mcp"] + "/mcp", HTTPClient: &http.Client{Transport: bearer(token)}}
 				if relayed {
-					relay, err := mcpstdio.New(t.Context(), g.URL+"/mcp", secret.Text(token), "test")
+					relay, err := mcpstdio.New(t.Context(), g.URL+"/mcp", nil, secret.Text(token), "test")
 					if err != nil {
 						t.Fatal(err)
 					}
