@@ -124,7 +124,7 @@ func (a *app) serveCommand() *cobra.Command {
 		Long: "Runs one of " + hint.Or(host.Names()) + `,
 against the NATS that "remit init" prepared. Any number of replicas may run.`,
 		Example: `  remit serve authority --data /var/lib/remit
-  remit serve edge --nats-url nats://127.0.0.1:4222 --http 0.0.0.0:8080 --admin 127.0.0.1:8091`,
+  remit serve edge --nats-url nats://127.0.0.1:4222 --http 127.0.0.1:8080 --admin 127.0.0.1:8091`,
 		ValidArgs: host.Names(),
 		Args:      cobra.MatchAll(exactly("SERVICE"), func(_ *cobra.Command, args []string) error { return host.CheckName(args[0]) }),
 	}

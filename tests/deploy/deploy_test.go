@@ -44,6 +44,10 @@ func TestCompose(t *testing.T) {
 	c.runReference(c.operator(replicas[0]))
 	traces.awaitConnected(t, six)
 	c.forbiddenIsRefused()
+	if out := replicas[len(six)-1].exec("key", "recover"); !strings.Contains(out, c.token()) || strings.Contains(out, "Violation") {
+		t.Errorf("remit key recover, as authority: %s", out)
+	}
+	c.create("streams").exec("backup", "remit.backup")
 
 	c.create("setup").start().succeed() // as every `docker compose up` does
 	c.create("streams").start().succeed()
