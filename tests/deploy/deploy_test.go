@@ -131,7 +131,7 @@ func (c *compose) everyDoorHasTLS(edge *container) {
 	}
 
 	web := &http.Client{Transport: &http.Transport{TLSClientConfig: must(secure.Trust(ca))}}
-	socket, _, err := websocket.Dial(ctx, "wss://"+edge.env["REMIT_LISTEN_WS"]+"/ws", &websocket.DialOptions{HTTPClient: web})
+	socket, _, err := websocket.Dial(ctx, "wss://"+edge.env["REMIT_LISTEN_WS"]+"/ws", &websocket.DialOptions{HTTPClient: web}) //nolint:bodyclose // the socket owns it
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -86,9 +86,9 @@ func TestAServiceIsAliveButNotReadyWithoutNATS(t *testing.T) {
 			if ctx.Err() != nil {
 				t.Fatalf("it never said %q", want)
 			}
-			got = fmt.Sprint(host.Probe(ctx, cfg.Listen.Admin, "/readyz"))
+			got = fmt.Sprint(host.Probe(ctx, cfg, "/readyz"))
 		}
-		if err := host.Probe(ctx, cfg.Listen.Admin, "/healthz"); err != nil {
+		if err := host.Probe(ctx, cfg, "/healthz"); err != nil {
 			t.Errorf("while it says %q, it is not alive: %v", want, err)
 		}
 	}

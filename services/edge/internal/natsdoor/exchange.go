@@ -74,7 +74,10 @@ func (x *exchange) answer(to string) {
 			select {
 			case batch, more := <-x.batches:
 				if body, ended = batch, !more; ended {
-					body = append(x.batch, x.result...)
+					body = x.result
+					if body == nil {
+						body = x.batch // what a stream had yet to hand over
+					}
 				}
 			case <-hold:
 			}
