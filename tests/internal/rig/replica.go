@@ -25,10 +25,11 @@ type Replica struct {
 	// Drain tells it to stop, and does not wait.
 	Drain func()
 
-	rig       *Rig
-	ledger    *ledger.Ledger
-	feed      sync.RWMutex
-	unguarded atomic.Bool
+	rig    *Rig
+	ledger *ledger.Ledger
+	feed   sync.RWMutex
+	// answerer, once set, is the subject to which its questions about the head are diverted.
+	answerer atomic.Pointer[string]
 }
 
 // AddReplica returns once it serves.
@@ -94,11 +95,12 @@ var headQuestion = regexp.MustCompile(`PUB \$JS\.API\.DIRECT\.GET\.` + ledger.St
 func (p *Replica) RemoveBarrier() {
 	nc := Must(p.rig.dial())
 	p.rig.t.Cleanup(nc.Close)
-	Must(nc.Subscribe("rig.head", func(question *nats.Msg) {
+	subject := nats.NewInbox()
+	Must(nc.Subscribe(subject, func(question *nats.Msg) {
 		_ = question.RespondMsg(&nats.Msg{Header: nats.Header{jetstream.SequenceHeader: {strconv.FormatUint(p.ledger.Sequence(), 10)}}})
 	}))
 	Must(0, nc.Flush())
-	p.unguarded.Store(true)
+	p.answerer.Store(&subject)
 }
 
 type link struct {
@@ -122,9 +124,10 @@ func (l link) Read(p []byte) (int, error) {
 }
 
 func (l link) Write(p []byte) (int, error) {
-	if !l.replica.unguarded.Load() {
+	answerer := l.replica.answerer.Load()
+	if answerer == nil {
 		return l.Conn.Write(p)
 	}
-	_, err := l.Conn.Write(headQuestion.ReplaceAll(p, []byte("PUB rig.head $1")))
+	_, err := l.Conn.Write(headQuestion.ReplaceAll(p, []byte("PUB "+*answerer+" $1")))
 	return len(p), err
 }
