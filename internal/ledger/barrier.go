@@ -70,7 +70,12 @@ func (l *Ledger) askAll() {
 			return
 		}
 		asked, seen := time.Now(), l.Sequence()
-		if q.head, q.err = l.head(); q.err == nil && q.head < seen {
+		switch q.head, q.err = l.head(); {
+		case q.err != nil:
+		case l.clustered && q.head <= seen: // the barrier has taken a place that was another message's
+			q.err = errGoneBack(seen, q.head-1)
+			l.lose(q.err)
+		case q.head < seen:
 			q.err = errors.New("it is behind the views")
 		}
 		close(q.answered)

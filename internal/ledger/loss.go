@@ -28,15 +28,22 @@ func (l *Ledger) Restoring() bool { return l.stream.CachedInfo().Config.Metadata
 // suspectLoss ends Follow if the stream no longer holds what the views have
 // seen. They would otherwise skip the new commits that reuse those sequences.
 func (l *Ledger) suspectLoss(seen uint64) {
+	if l.clustered { // a node that is cut off, or recovering, shows an old ledger or none; only a barrier's place proves a loss
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), publishFor)
 	defer cancel()
 	stream, err := l.js.Stream(ctx, Stream)
 	switch {
-	case errors.Is(err, jetstream.ErrStreamNotFound) && !l.clustered: // a cluster says so while it recovers, too
+	case errors.Is(err, jetstream.ErrStreamNotFound):
 		l.lose(ErrMissing)
 	case err == nil && stream.CachedInfo().State.LastSeq < seen:
-		l.lose(fmt.Errorf("the ledger has gone back from message %d to %d, so it may have lost a revocation. %s", seen, stream.CachedInfo().State.LastSeq, Remedy))
+		l.lose(errGoneBack(seen, stream.CachedInfo().State.LastSeq))
 	}
+}
+
+func errGoneBack(from, to uint64) error {
+	return fmt.Errorf("the ledger has gone back from message %d to %d, so it may have lost a revocation. %s", from, to, Remedy)
 }
 
 // recheckAfterOutages ends Follow if NATS comes back without the last commit seen
