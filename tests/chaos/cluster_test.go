@@ -49,6 +49,10 @@ func TestAClusterKeepsItsPromisesThroughFaults(t *testing.T) {
 	var round []harm
 	faults := 0
 	for ; (faults < *leastFaults || d.load.ended.Load() < *leastRuns) && !t.Failed(); faults++ {
+		if deadline, set := t.Deadline(); set && time.Until(deadline) < 2*process.Patience {
+			t.Error("-timeout is near, so the faults end early, and what there is is checked")
+			break
+		}
 		if len(round) == 0 {
 			round = d.round()
 		}

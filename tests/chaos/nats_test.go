@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/remit/remit/internal/ledger"
 	"github.com/remit/remit/tests/internal/process"
+	"github.com/remit/remit/tests/internal/program"
 )
 
 // cluster is three NATS servers. All that reaches one goes through a proxy.
@@ -37,7 +39,7 @@ type node struct {
 	links []*proxy
 }
 
-// Discovery would find a way round the proxies, so a node advertises one that leads nowhere.
+// Discovery would find a way round the proxies, so a node advertises an address that leads nowhere.
 const nodeConfig = `
 server_name: %s
 listen: "127.0.0.1:-1"
@@ -47,15 +49,14 @@ cluster { name: remit, listen: "127.0.0.1:-1", no_advertise: true, advertise: %q
 `
 
 func startCluster(t *testing.T) *cluster {
-	c := &cluster{t: t, program: filepath.Join(t.TempDir(), "nats-server")}
-	if out, err := exec.Command("go", "build", "-o", c.program, "github.com/nats-io/nats-server/v2").CombinedOutput(); err != nil {
-		t.Fatalf("build the NATS server: %v\n%s", err, out)
-	}
+	c := &cluster{t: t, program: program.Build(t, "github.com/nats-io/nats-server/v2")}
 	for i := range 3 {
 		n := &node{name: fmt.Sprint("nats", i), dir: t.TempDir()}
 		n.url = "nats://" + newProxy(t, &n.clients).address
 		c.nodes = append(c.nodes, n)
 	}
+	nowhere := must(net.Listen("tcp", process.FreePort)) // it never accepts; a refusal would be retried many times a second
+	t.Cleanup(func() { _ = nowhere.Close() })
 	for _, from := range c.nodes {
 		var routes []string
 		for _, to := range c.nodes {
@@ -65,7 +66,7 @@ func startCluster(t *testing.T) *cluster {
 				from.links, to.links = append(from.links, link), append(to.links, link)
 			}
 		}
-		config := fmt.Appendf(nil, nodeConfig, from.name, from.dir, newProxy(t).address, must(json.Marshal(routes)))
+		config := fmt.Appendf(nil, nodeConfig, from.name, from.dir, nowhere.Addr().String(), must(json.Marshal(routes)))
 		must(0, os.WriteFile(filepath.Join(from.dir, "nats.conf"), config, 0o600))
 		c.start(from)
 	}
