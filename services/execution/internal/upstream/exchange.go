@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/remit/remit/internal/limit"
 )
 
 // progressBacklog is how many reports may wait for a slow caller. Later ones are dropped.
@@ -88,6 +91,7 @@ func (s *session) observe(message jsonrpc.Message, x *exchange) {
 		if message.Method != "notifications/progress" || json.Unmarshal(message.Params, &report) != nil {
 			return
 		}
+		report.Message = strings.Clone(limit.Note(report.Message)) // or the backlog could hold 32 MiB a report
 		if reports, ok := s.reporting.Load(report.Token); ok {
 			select {
 			case reports.(chan Progress) <- report:

@@ -2,9 +2,11 @@ package upstream
 
 import (
 	"cmp"
+	"encoding/base64"
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/remit/remit/internal/config"
 	"github.com/remit/remit/internal/hint"
@@ -26,17 +28,8 @@ func masksFor(cfg config.MCPServer) *strings.Replacer {
 	for _, value := range cfg.Headers {
 		secrets = append(secrets, value.Reveal())
 	}
-	if u, err := url.Parse(cfg.URL); err == nil {
-		password, _ := u.User.Password()
-		secrets = append(secrets, u.User.Username(), password, u.Path, u.RequestURI())
-		for _, values := range u.Query() {
-			secrets = append(secrets, values...)
-		}
-	}
-	for _, whole := range secrets { // such as the last part of "Bearer KEY" or "--key=KEY"
-		if i := strings.IndexAny(whole, " ="); i >= 0 {
-			secrets = append(secrets, whole[i+1:])
-		}
+	for _, setting := range secrets {
+		secrets = append(append(secrets, urlParts(setting)...), strings.FieldsFunc(setting, partsWords)...)
 	}
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	var pairs []string
@@ -46,6 +39,26 @@ func masksFor(cfg config.MCPServer) *strings.Replacer {
 		}
 	}
 	return strings.NewReplacer(pairs...)
+}
+
+// partsWords finds the KEY in "Authorization: Bearer KEY", "--key=KEY" or {"key":"KEY"}.
+func partsWords(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`=:;,&?@"'{}`, r) }
+
+// urlParts gives a URL's parts as its server would read them.
+func urlParts(setting string) []string {
+	u, err := url.Parse(setting)
+	if err != nil || u.Host == "" {
+		return nil
+	}
+	password, _ := u.User.Password()
+	parts := append(strings.Split(u.Path, "/"), u.User.Username(), password, u.Path, u.RequestURI())
+	if u.User != nil { // as net/http sends them
+		parts = append(parts, base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)))
+	}
+	for _, values := range u.Query() {
+		parts = append(parts, values...)
+	}
+	return parts
 }
 
 // mask makes text that came from the server, or from reaching it, fit to show.
