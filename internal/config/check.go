@@ -52,6 +52,7 @@ func (c *Config) check(note checker) {
 		negative := v.CanInt() && v.Int() < 0 || v.CanFloat() && v.Float() < 0
 		note.unless(!negative && (!v.IsZero() || defaults.Field(i).IsZero()), "limits."+names[i], "must be more than 0")
 	}
+	note.unless(c.Limits.InFlightMiB <= 0 || c.Limits.InFlightMiB >= 64 && c.Limits.InFlightMiB <= 1<<20, "limits.in_flight_mib", "must be from 64, which the largest request needs, to 1048576")
 	c.Edge.check(note)
 	note.url("model.base_url", c.Model.BaseURL)
 	note.unless(c.Model.BaseURL == "" || c.Model.Name != "", "model.name", "is required with a base_url")

@@ -75,6 +75,8 @@ type Limits struct {
 	EntityRate float64 `yaml:"entity_rate"`
 	// InFlight bounds the requests being served at once.
 	InFlight int `yaml:"in_flight"`
+	// InFlightMiB bounds the size of the large ones among them, taken together.
+	InFlightMiB int `yaml:"in_flight_mib"`
 }
 
 // Model is an OpenAI-compatible endpoint.
@@ -116,6 +118,6 @@ func Default() *Config {
 			GRPC: "127.0.0.1:9090", NATS: "127.0.0.1:4222",
 		},
 		Data:   ".remit",
-		Limits: Limits{TokenRate: 200, EntityRate: 1000, InFlight: 1024},
+		Limits: Limits{TokenRate: 200, EntityRate: 1000, InFlight: 1024, InFlightMiB: 512},
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -17,6 +18,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	spb "google.golang.org/genproto/googleapis/rpc/status"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/remit/remit/internal/codec"
@@ -25,6 +27,9 @@ import (
 	"github.com/remit/remit/internal/mcpraw"
 	"github.com/remit/remit/internal/secret"
 )
+
+// reasonLost is also what the gateway says of a tool whose reply it has lost.
+const reasonLost = "OUTCOME_UNKNOWN"
 
 type relay struct {
 	endpoint string
@@ -49,7 +54,7 @@ func New(ctx context.Context, endpoint string, trust *tls.Config, token secret.T
 	}
 	server := mcp.NewServer(&mcp.Implementation{Name: "remit", Title: "Remit", Version: version},
 		&mcp.ServerOptions{Instructions: gateway.Instructions, Capabilities: gateway.Capabilities})
-	server.AddReceivingMiddleware(r.receive)
+	server.AddReceivingMiddleware(r.receive, mcpraw.ToolsOnly)
 	return server, nil
 }
 
@@ -67,10 +72,8 @@ func (r relay) receive(next mcp.MethodHandler) mcp.MethodHandler {
 			return next(ctx, method, request)
 		}
 		result, err := r.ask(ctx, request.GetSession().(*mcp.ServerSession), method, params, meta)
-		if answered, ok := errors.AsType[*jsonrpc.Error](err); ok {
-			return nil, answered
-		} else if err != nil {
-			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}
+		if err != nil {
+			return nil, mcpraw.Error(err)
 		}
 		return mcpraw.Result(request, result), nil
 	}
@@ -98,7 +101,7 @@ func (r relay) ask(ctx context.Context, session *mcp.ServerSession, method strin
 	for {
 		message, err := conn.Read(ctx)
 		if err != nil {
-			return nil, err
+			return nil, cause(err)
 		}
 		switch message := message.(type) {
 		case *jsonrpc.Response:
@@ -117,7 +120,10 @@ func cause(err error) error {
 	if refusal, ok := errors.AsType[*fault.Error](err); ok {
 		return refusal
 	}
-	return err
+	if answered, ok := errors.AsType[*jsonrpc.Error](err); ok {
+		return answered
+	}
+	return fault.New(codes.Unknown, reasonLost, fmt.Sprintf("the gateway's reply was lost, and the request may have taken effect: %v", err))
 }
 
 // bearer sends the token, and turns the gateway's refusals into errors.

@@ -2,6 +2,8 @@ package edge_test
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -81,6 +83,37 @@ func TestWorkInFlightIsBoundedAndShared(t *testing.T) {
 	}
 	w.do(ada, "POST /revoke", "").want(t, 200)
 	w.do("new/1", "POST /revoke", "").want(t, 200)
+}
+
+func TestLargeRequestsInFlightAreBoundedByTheirSize(t *testing.T) {
+	w := newWorld(t, func(c *config.Config) { c.Limits.InFlightMiB = 1 })
+	started, _ := w.hang("CallTool")
+	w.answer("Publish", &remitv1.PublishResponse{})
+	text := func(kib int) string { return `"` + strings.Repeat("x", kib<<10) + `"` }
+	publish := func(token string, kib int) reply {
+		return w.do(token, "POST /channels/c/publish", `{"payload":`+text(kib)+`}`)
+	}
+	for range 3 { // each gives its room back
+		publish(ada, 600).want(t, 200)
+	}
+	socket := dialSocket(t, w.edge.Addresses["ws"], ada).send(`{"id":1,"method":"CallTool","params":{"arguments":%s}}`, text(600))
+	<-started
+
+	const heavy = "too many large requests"
+	wantText(t, socket.send(`{"id":2,"method":"Publish","params":{"payload":%s}}`, text(300)).next("2"), heavy)
+	ctx, conn := dialGRPC(t, w.edge.Addresses["grpc"], ada)
+	_, err := remitv1.NewChannelServiceClient(conn).Publish(ctx, &remitv1.PublishRequest{Payload: &remitv1.Json{Text: text(300)}})
+	wantText(t, fmt.Sprint(err), heavy)
+	for _, route := range []string{"POST /channels/c/publish", "POST /mcp"} {
+		never, _ := io.Pipe()
+		declared := w.request(ada, route, never)
+		declared.ContentLength = 300 << 10
+		w.send(declared).want(t, 503, heavy)
+		never.Close()
+		w.send(w.request(ada, route, io.MultiReader(strings.NewReader(text(257))))).want(t, 503, heavy)
+	}
+	publish(ada, 60).want(t, 200)
+	publish("bob/1", 300).want(t, 200)
 }
 
 func TestEverythingMissingOrForbiddenLooksAlike(t *testing.T) {

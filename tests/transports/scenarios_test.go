@@ -66,8 +66,8 @@ func delegate(w world) {
 	equal(t, get(owner.must("GetArtifact", `{"id":%q}`, task), "output"), exact)
 
 	seen := events.rest("")
-	equal(t, column(seen, "type"), "RUN_STARTED TASK_POSTED BID_PLACED TASK_ASSIGNED ENVELOPE_ISSUED TOOL_CALLED TOOL_RETURNED TOOL_REFUSED "+
-		"PROGRESS_UPDATE RESULT_SUBMITTED ENVELOPE_RETIRED VERIFICATION_PENDING VERIFICATION_PASSED TASK_COMPLETED RUN_COMPLETED")
+	equal(t, column(seen, "type"), "RUN_STARTED TASK_POSTED TASK_ASSIGNED ENVELOPE_ISSUED TOOL_CALLED TOOL_RETURNED TOOL_REFUSED "+
+		"PROGRESS_UPDATE RESULT_SUBMITTED ENVELOPE_RETIRED CHECKS_PASSED VERIFICATION_PENDING VERIFICATION_PASSED TASK_COMPLETED RUN_COMPLETED")
 	resumed := owner.open("StreamEvents", `{"id":%q,"cursor":%q}`, run, get(seen[3], "cursor")).rest("")
 	equal(t, strings.Join(resumed, "\n"), strings.Join(seen[4:], "\n"))
 }
@@ -107,8 +107,8 @@ func beRefused(w world) {
 	other.missing("ListEntities", `{}`)
 	other.missing("Revoke", `{"id":%q}`, owner.grant)
 
-	invalid := owner.refused(fault.ReasonInvalid, "RunFlow", `{"task":{"id":"a","verification_policy":"luck"}}`)
-	equal(w.t, fault.ViolationsOf(fault.FromStatus(status.Convert(invalid)))[0].Field, "task.verification_policy")
+	invalid := w.connect(w.Token.Reveal()).refused(fault.ReasonInvalid, "RunFlow", `{"task":{"id":"a"},"namespace":"not a name"}`)
+	equal(w.t, fault.ViolationsOf(fault.FromStatus(status.Convert(invalid)))[0].Field, "namespace")
 	equal(w.t, client.Reason(w.firstCall(owner.token+"x")), fault.ReasonUnauthenticated)
 }
 

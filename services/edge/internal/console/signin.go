@@ -36,7 +36,7 @@ func (c *Console) describeSignIn(http.ResponseWriter, *http.Request) (any, error
 }
 
 func (c *Console) signIn(w http.ResponseWriter, r *http.Request) (any, error) {
-	body, err := web.ReadBody(r, proofBytes, errProofTooLarge)
+	body, err := web.ReadBody(r, proofBytes, errProofTooLarge, nil)
 	if err != nil {
 		return nil, err
 	}

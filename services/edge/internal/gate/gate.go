@@ -3,7 +3,7 @@
 //  1. is charged to its token and its entity, if the token has been seen to resolve;
 //  2. takes a place among the work in flight;
 //  3. is resolved by authority, the only source of its address;
-//  4. is read and checked;
+//  4. is read and checked, if there is room for its bytes;
 //  5. is forwarded, for as long as its handler takes.
 //
 // Whatever ends as "not found" is held back until the same moment.
@@ -55,6 +55,8 @@ type Gate struct {
 	rates    *rates
 	// Each kind of work has places of its own, so that none can crowd out another.
 	ordinary, urgent, greetings, lasting, connections *places
+	// bytes has a place for each byte of the large requests in flight.
+	bytes *places
 }
 
 // New makes a gate. Once stopping ends, so do its streams and waits.
@@ -65,6 +67,7 @@ func New(stopping context.Context, conn *mesh.Conn, limits config.Limits, log *s
 		ordinary: newPlaces(limits.InFlight),
 		urgent:   newPlaces(n), greetings: newPlaces(n),
 		lasting: newPlaces(n * lastingFactor), connections: newPlaces(n * connectionFactor),
+		bytes: newPlaces(limits.InFlightMiB << 20),
 	}
 }
 
@@ -106,6 +109,7 @@ func (g *Gate) enter(ctx context.Context, from Origin, name string, pass *Pass, 
 			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
 		}
 		pass.place.leave()
+		pass.load.drop()
 		err = g.present(ctx, start, err)
 		telemetry.End(span, err)
 		g.metrics.Request(from.Transport, name, err)
@@ -115,6 +119,7 @@ func (g *Gate) enter(ctx context.Context, from Origin, name string, pass *Pass, 
 	if err := g.admit(pass, from); err != nil {
 		return err
 	}
+	pass.load = load{among: g.bytes, holder: pass.resolution.EntityId}
 	return serve(pass)
 }
 

@@ -33,6 +33,7 @@ type Pass struct {
 	resolution *meshv1.Resolution
 	lane       *places // where it waits for its answer
 	place      place
+	load       load
 }
 
 // Sink is a transport's end of a stream.
@@ -46,7 +47,7 @@ type Sink interface {
 // Invoke forwards a unary request.
 func (p *Pass) Invoke(request, reply proto.Message) error {
 	defer p.place.leave() // a slow reader of the reply holds no place
-	if err := check(request); err != nil {
+	if err := p.accept(request); err != nil {
 		return err
 	}
 	ctx := p.ctx
@@ -63,7 +64,7 @@ func (p *Pass) Invoke(request, reply proto.Message) error {
 
 // Stream forwards a streaming request, and its items to the sink.
 func (p *Pass) Stream(request proto.Message, sink Sink) error {
-	if err := check(request); err != nil {
+	if err := p.accept(request); err != nil {
 		return err
 	}
 	if err := p.place.move(p.gate.lasting, p.resolution.EntityId); err != nil {
@@ -86,6 +87,13 @@ func (p *Pass) Stream(request proto.Message, sink Sink) error {
 		lost = sink.Send(item, stream.Buffered())
 	}
 	return context.Canceled // the reader has gone, or was dropped
+}
+
+func (p *Pass) accept(request proto.Message) error {
+	if err := p.Reserve(proto.Size(request)); err != nil {
+		return err
+	}
+	return check(request)
 }
 
 func (p *Pass) untilStopping() (context.Context, func()) {
@@ -118,6 +126,11 @@ func waits(m *api.Method, request proto.Message) bool {
 
 // Reader fills in a request. It runs only once the token has resolved.
 type Reader func(request proto.Message) error
+
+// Given is the Reader of a request that a door has made itself.
+func Given(request proto.Message) Reader {
+	return func(into proto.Message) error { proto.Merge(into, request); return nil }
+}
 
 // Call takes a request down the whole path. A unary method gives its reply; a
 // streaming one sends its items to the sink, and gives nil.

@@ -21,22 +21,22 @@ type places struct {
 
 func newPlaces(n int) *places { return &places{free: n, held: map[string]int{}} }
 
-func (p *places) take(holder string) bool {
+func (p *places) take(holder string, n int) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.held[holder] >= share*p.free {
+	if n > p.free || p.held[holder] >= share*(p.free-n+1) {
 		return false
 	}
-	p.free--
-	p.held[holder]++
+	p.free -= n
+	p.held[holder] += n
 	return true
 }
 
-func (p *places) release(holder string) {
+func (p *places) release(holder string, n int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.free++
-	if p.held[holder]--; p.held[holder] == 0 {
+	p.free += n
+	if p.held[holder] -= n; p.held[holder] == 0 {
 		delete(p.held, holder)
 	}
 }
@@ -50,7 +50,7 @@ type place struct {
 // move gives up the place held, and takes another.
 func (p *place) move(among *places, holder string) error {
 	p.leave()
-	if !among.take(holder) {
+	if !among.take(holder, 1) {
 		return errBusy
 	}
 	*p = place{among, holder}
@@ -59,7 +59,7 @@ func (p *place) move(among *places, holder string) error {
 
 func (p *place) leave() {
 	if p.among != nil {
-		p.among.release(p.holder)
+		p.among.release(p.holder, 1)
 		p.among = nil
 	}
 }

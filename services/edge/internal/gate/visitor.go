@@ -28,13 +28,13 @@ func (g *greeting) claim() bool { return g != nil && !g.claimed.Swap(true) }
 
 // Greet charges and resolves a token, foreseeing a call of one method. Then
 // read, which may be nil, runs while the request still holds its place.
-func (g *Gate) Greet(ctx context.Context, from Origin, foreseen *api.Method, read func() error) (*Visitor, error) {
+func (g *Gate) Greet(ctx context.Context, from Origin, foreseen *api.Method, read func(*Pass) error) (*Visitor, error) {
 	err := g.enter(ctx, from, "Greet", &Pass{gate: g, method: foreseen, lane: g.greetings}, func(pass *Pass) error {
 		from.greeting = &greeting{method: foreseen, resolution: pass.resolution}
 		if read == nil {
 			return nil
 		}
-		return read()
+		return read(pass)
 	})
 	if err != nil {
 		return nil, err

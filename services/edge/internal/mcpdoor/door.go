@@ -51,7 +51,7 @@ func New(g *gate.Gate, guard web.Guard, cfg *config.Config) *Door {
 	d.server = mcp.NewServer(&mcp.Implementation{Name: "remit", Title: "Remit", Version: string(api.Package.Name())}, &mcp.ServerOptions{
 		Instructions: instructions, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
-	d.server.AddReceivingMiddleware(d.receive)
+	d.server.AddReceivingMiddleware(d.receive, mcpraw.ToolsOnly)
 	return d
 }
 
@@ -121,8 +121,8 @@ func (d *Door) admit(next http.Handler) http.Handler {
 			return
 		}
 		var body []byte
-		visitor, err := d.gate.Greet(r.Context(), web.Origin("mcp", r.Header), api.Lookup(toolMethod), func() (err error) {
-			body, err = web.ReadBody(r, api.MostBytes, api.Lookup(toolMethod).ErrTooLarge())
+		visitor, err := d.gate.Greet(r.Context(), web.Origin("mcp", r.Header), api.Lookup(toolMethod), func(pass *gate.Pass) (err error) {
+			body, err = web.ReadBody(r, api.MostBytes, api.Lookup(toolMethod).ErrTooLarge(), pass)
 			return err
 		})
 		if err != nil {
@@ -136,6 +136,9 @@ func (d *Door) admit(next http.Handler) http.Handler {
 				web.NotFound(w, r)
 				return
 			}
+		}
+		if d.refuseMismatch(w, r, visitor, body) {
+			return
 		}
 		r = r.WithContext(context.WithValue(r.Context(), visitorKey{}, visitor))
 		r.Body = io.NopCloser(bytes.NewReader(body))

@@ -3,19 +3,16 @@ package mcpdoor
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/mcpraw"
 	"github.com/remit/remit/internal/telemetry"
-	"github.com/remit/remit/pkg/remitv1"
-	"github.com/remit/remit/services/edge/internal/api"
 	"github.com/remit/remit/services/edge/internal/gate"
 	"github.com/remit/remit/services/edge/internal/web"
 )
@@ -57,7 +54,7 @@ func (d *Door) receive(next mcp.MethodHandler) mcp.MethodHandler {
 			return next(ctx, method, request)
 		}
 		if err != nil {
-			return nil, protocolError(err)
+			return nil, mcpraw.Error(err)
 		}
 		return mcpraw.Result(request, result), nil
 	}
@@ -85,17 +82,6 @@ func (d *Door) openSession(session *mcp.ServerSession, visitor *gate.Visitor) er
 	return nil
 }
 
-func protocolError(err error) error {
-	if errors.Is(err, errNoTool) {
-		return err
-	}
-	code := int64(jsonrpc.CodeInternalError)
-	if fault.Code(err) == codes.InvalidArgument {
-		code = jsonrpc.CodeInvalidParams
-	}
-	return &jsonrpc.Error{Code: code, Message: fault.Status(err).Message(), Data: web.StatusJSON(err)}
-}
-
 // list gives a page of the token's tools. The first page ends with its operations.
 func (d *Door) list(ctx context.Context, visitor *gate.Visitor, cursor string) ([]byte, error) {
 	page := struct {
@@ -103,18 +89,13 @@ func (d *Door) list(ctx context.Context, visitor *gate.Visitor, cursor string) (
 		NextCursor string           `json:"nextCursor,omitempty"`
 		mcp.Cacheable
 	}{Tools: []jsontext.Value{}, Cacheable: mcp.Cacheable{CacheScope: "private"}}
-	if visitor.May("ListTools") {
-		reply, err := d.gate.Call(ctx, visitor.Origin, api.Lookup("ListTools"), given(&remitv1.ListToolsRequest{PageSize: listedTools, PageToken: cursor}), nil)
-		if err != nil {
-			return nil, err
-		}
-		listed := reply.(*remitv1.ListToolsResponse)
-		page.NextCursor = listed.NextPageToken
-		for _, tool := range listed.Tools {
-			if tool.State == "pinned" { // an admin is also told of tools that have no channel yet
-				page.Tools = append(page.Tools, jsontext.Value(tool.Definition.GetText()))
-			}
-		}
+	tools, next, err := d.pinned(ctx, visitor, cursor)
+	if err != nil {
+		return nil, err
+	}
+	page.NextCursor = next
+	for _, tool := range tools {
+		page.Tools = append(page.Tools, jsontext.Value(tool.Definition.GetText()))
 	}
 	for _, op := range d.operations() {
 		if cursor == "" && visitor.May(op.method.Name) {
@@ -124,19 +105,21 @@ func (d *Door) list(ctx context.Context, visitor *gate.Visitor, cursor string) (
 	return json.Marshal(page, jsontext.PreserveRawStrings(true))
 }
 
-func given(request proto.Message) gate.Reader {
-	return func(into proto.Message) error { proto.Merge(into, request); return nil }
-}
-
 // call gives a tool's result. A failure that a model could act on is a result too.
 func (d *Door) call(ctx context.Context, visitor *gate.Visitor, request *mcp.CallToolRequest) (result []byte, err error) {
 	if jsontext.Value(request.Params.Arguments).Kind() == 'n' {
 		request.Params.Arguments = nil
 	}
-	if op := d.operationNamed(request.Params.Name); op != nil && visitor.May(op.method.Name) {
+	switch op := d.operationNamed(request.Params.Name); {
+	case op == nil:
+		if result, err = d.callUpstream(ctx, visitor, request); errors.Is(err, fault.ErrNotFound) {
+			return nil, errNoTool
+		}
+	case visitor.May(op.method.Name):
 		result, err = op.run(ctx, visitor, request)
-	} else if result, err = d.callUpstream(ctx, visitor, request); errors.Is(err, fault.ErrNotFound) {
-		err = errNoTool
+	default:
+		_ = gate.NotFound(ctx, time.Now())
+		return nil, errNoTool
 	}
 	if err == nil || errors.Is(err, errNoTool) {
 		return result, err

@@ -2,6 +2,7 @@ package mcpdoor
 
 import (
 	"context"
+	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"google.golang.org/protobuf/proto"
@@ -11,6 +12,17 @@ import (
 	"github.com/remit/remit/services/edge/internal/gate"
 )
 
+// pinned gives a page of the upstream tools that a visitor may call.
+func (d *Door) pinned(ctx context.Context, visitor *gate.Visitor, cursor string) (tools []*remitv1.Tool, next string, err error) {
+	if !visitor.May("ListTools") {
+		return nil, "", nil
+	}
+	reply, err := d.gate.Call(ctx, visitor.Origin, api.Lookup("ListTools"), gate.Given(&remitv1.ListToolsRequest{PageSize: listedTools, PageToken: cursor}), nil)
+	listed, _ := reply.(*remitv1.ListToolsResponse)
+	// An admin is also told of tools that have no channel yet.
+	return slices.DeleteFunc(listed.GetTools(), func(tool *remitv1.Tool) bool { return tool.State != "pinned" }), listed.GetNextPageToken(), err
+}
+
 // callUpstream calls a tool through the bridge, and gives its result untouched.
 func (d *Door) callUpstream(ctx context.Context, visitor *gate.Visitor, request *mcp.CallToolRequest) ([]byte, error) {
 	call := &remitv1.CallToolRequest{Name: request.Params.Name}
@@ -18,7 +30,7 @@ func (d *Door) callUpstream(ctx context.Context, visitor *gate.Visitor, request 
 		call.Arguments = &remitv1.Json{Text: string(arguments)}
 	}
 	out := &toolCall{ctx: ctx, request: request}
-	_, err := d.gate.Call(ctx, visitor.Origin, api.Lookup(toolMethod), given(call), out)
+	_, err := d.gate.Call(ctx, visitor.Origin, api.Lookup(toolMethod), gate.Given(call), out)
 	return out.result, err
 }
 

@@ -107,10 +107,7 @@ func (d *Door) accept(msg *nats.Msg) {
 // call runs the method that a channel stands for.
 func (d *Door) call(ctx context.Context, ch string, from gate.Origin, body []byte, sink gate.Sink) (proto.Message, error) {
 	with := func(method string, given proto.Message) (proto.Message, error) {
-		return d.gate.Call(ctx, from, api.Lookup(method), func(request proto.Message) error {
-			proto.Merge(request, given)
-			return nil
-		}, sink)
+		return d.gate.Call(ctx, from, api.Lookup(method), gate.Given(given), sink)
 	}
 	var json *remitv1.Json
 	if len(body) > 0 {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"mime"
-	"net/http"
 	"net/url"
 	"reflect"
 	"slices"
@@ -43,18 +42,19 @@ func (x *exchange) Decode(into any) error {
 		field.Set(reflect.New(field.Type().Elem()))
 		message = field.Interface().(proto.Message)
 	}
-	x.err = readBody(x.method, x.request, message)
+	x.err = x.readBody(message)
 	return x.err
 }
 
-func readBody(m *api.Method, r *http.Request, into proto.Message) error {
+func (x *exchange) readBody(into proto.Message) error {
+	m, r := x.method, x.request
 	kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	// Anything but YAML is read as JSON, since `curl -d` calls everything a form.
 	most, tooLarge, read := m.RequestBytes(), m.ErrTooLarge(), codec.Unmarshal
 	if strings.HasSuffix(kind, "yaml") {
 		most, tooLarge, read = limit.SpecBytes, api.ErrSpecTooLarge, readYAML
 	}
-	body, err := web.ReadBody(r, most, tooLarge)
+	body, err := web.ReadBody(r, most, tooLarge, x.pass)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@
 package web
 
 import (
-	"io"
 	"math"
 	"net/http"
 	"strconv"
@@ -69,19 +68,4 @@ func retrySeconds(err error) int {
 // NotFound answers for an unknown route, exactly as for anything else that is missing.
 func NotFound(w http.ResponseWriter, r *http.Request) {
 	Fail(w, r, gate.NotFound(r.Context(), time.Now()))
-}
-
-// ReadBody reads a body of at most so many bytes. One that declares more is refused unread.
-func ReadBody(r *http.Request, most int, tooLarge error) ([]byte, error) {
-	if r.ContentLength > int64(most) {
-		return nil, tooLarge
-	}
-	body, err := io.ReadAll(io.LimitReader(r.Body, int64(most)+1))
-	switch {
-	case err != nil:
-		return nil, fault.Invalid("", "the body was cut short, or sent too slowly")
-	case len(body) > most:
-		return nil, tooLarge
-	}
-	return body, nil
 }
