@@ -23,7 +23,7 @@ type upstream struct {
 	*mcp.Server
 	http *httptest.Server
 	// acts counts the calls that have reached a tool.
-	acts      atomic.Int32
+	acts atomic.Int32
 	// started and cancelled signal the calls of slow.
 	started, cancelled chan struct{}
 }
