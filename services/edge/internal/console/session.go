@@ -53,7 +53,7 @@ func cipherOf(key string) cipher.AEAD {
 func setCookie(w http.ResponseWriter, r *http.Request, name, value string, maxAge int) {
 	http.SetCookie(w, &http.Cookie{
 		Name: cookieName(r, name), Value: value, Path: home, MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteStrictMode,
-		Secure: strings.HasPrefix(r.Header.Get("Origin"), "https://"), // TLS ends at a proxy, so only the browser knows
+		Secure: strings.HasPrefix(r.Header.Get("Origin"), "https://"), // TLS may end at a proxy, so only the browser knows
 	})
 }
 
