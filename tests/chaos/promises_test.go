@@ -6,7 +6,10 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
+	"testing"
 
+	"github.com/remit/remit/internal/ids"
 	"github.com/remit/remit/internal/ledger"
 )
 
@@ -15,6 +18,24 @@ type problems []string
 func (p *problems) unless(holds bool, format string, args ...any) {
 	if !holds {
 		*p = append(*p, fmt.Sprintf(format, args...))
+	}
+}
+
+func (r *record) broken(arrivals []arrival, t told) problems {
+	return slices.Concat(r.lost(t), r.doubled(), r.badCalls(arrivals, t), r.badRuns(t))
+}
+
+// doctor spoils the evidence, to show that the checks can fail.
+func (r *record) doctor(test *testing.T, arrivals []arrival, t told) {
+	call, attempt := arrivals[0], attemptOf(t.results[0].task, t.results[0].attempt)
+	run, _, _ := ids.Split(t.results[0].task)
+	r.dead[t.revoked[0]], r.calls[call.id], r.results[attempt] = false, false, []string{"one", "another"}
+	r.streams[run] = r.streams[run][1:]
+	found := strings.Join(r.broken(append(arrivals, call, arrival{id: "unheard"}), t), "\n")
+	for _, words := range []string{"the revocation of", "the result", "has 2 results", "no record", "ends its authority", "sent twice", "the stream of"} {
+		if !strings.Contains(found, words) {
+			test.Errorf("spoilt evidence gave no problem with %q", words)
+		}
 	}
 }
 

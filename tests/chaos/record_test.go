@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/gen/ledgerv1"
@@ -123,7 +122,7 @@ func (l *load) check(held *remitv1.Checkpoint) {
 	arrivals := l.upstream.arrivals()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	problems := slices.Concat(r.lost(l.told), r.doubled(), r.badCalls(arrivals, l.told), r.badRuns(l.told))
+	problems := r.broken(arrivals, l.told)
 	for _, problem := range problems[:min(len(problems), 20)] {
 		l.t.Error(problem)
 	}
@@ -134,6 +133,7 @@ func (l *load) check(held *remitv1.Checkpoint) {
 	l.t.Logf("%d runs %v, %d commits, %d tool calls, %d revocations, %d resumed streams, %d problems",
 		len(r.streams), endings, r.commits, len(arrivals), len(l.told.revoked), l.told.resumes, len(problems))
 	if endings["RUN_COMPLETED"] == 0 || len(arrivals) == 0 || len(l.told.results) == 0 || len(l.told.revoked) == 0 {
-		l.t.Error("the load did too little to show anything")
+		l.t.Fatal("the load did too little to show anything")
 	}
+	r.doctor(l.t, arrivals, l.told)
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/remit/remit/pkg/agent"
+	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/remitv1"
 )
 
@@ -79,7 +80,7 @@ func TestTheDepthOfDelegation(t *testing.T) {
 	g.serve(func(ctx context.Context, task *agent.Task) (any, error) {
 		left, below := task.Assignment.Envelope.MaxDepth, 0
 		err := task.Delegate(ctx, &remitv1.TaskSpec{Id: "d", MaxDepth: max(left, 1) - 1}, &below)
-		if left == 0 && err != nil {
+		if left == 0 && client.Reason(err) == "NOT_FOUND" {
 			return 0, nil
 		}
 		return below + 1, err

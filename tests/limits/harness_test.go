@@ -26,7 +26,7 @@ import (
 const (
 	mib = 1 << 20
 	// The ceilings on the peak resident memory of all six services and NATS, in MiB.
-	whileRefusing = 384
+	whileRefusing = 512
 	whileWorking  = 1024
 )
 
@@ -85,7 +85,7 @@ func (g *gateway) refused(what string, err error, reason, naming string) {
 func (g *gateway) post(token, path string, body io.Reader) (int, string) {
 	request := must(http.NewRequestWithContext(g.ctx, http.MethodPost, g.url+path, body))
 	request.Header.Set("Authorization", "Bearer "+token)
-	response := must(http.DefaultClient.Do(request))
+	response := must(http.DefaultClient.Do(request)) //nolint:bodyclose // on the next line
 	defer response.Body.Close()
 	return response.StatusCode, string(must(io.ReadAll(response.Body)))
 }

@@ -28,7 +28,7 @@ func (g *gateway) holdsRate(rate int, tokens []string, naming string) {
 				for i := sender; i < requests; i += senders {
 					request := must(http.NewRequestWithContext(g.ctx, http.MethodGet, g.url+"/whoami", nil))
 					request.Header.Set("Authorization", "Bearer "+tokens[i%len(tokens)])
-					response := must(web.Do(request))
+					response := must(web.Do(request)) //nolint:bodyclose // once it is read
 					reply := string(must(io.ReadAll(response.Body)))
 					_ = response.Body.Close()
 					switch {
