@@ -77,6 +77,8 @@ type Limits struct {
 	InFlight int `yaml:"in_flight"`
 	// InFlightMiB bounds the size of the large ones among them, taken together.
 	InFlightMiB int `yaml:"in_flight_mib"`
+	// Runs bounds one namespace's runs in progress, across the whole gateway.
+	Runs int `yaml:"runs"`
 }
 
 // Model is an OpenAI-compatible endpoint.
@@ -118,6 +120,6 @@ func Default() *Config {
 			GRPC: "127.0.0.1:9090", NATS: "127.0.0.1:4222",
 		},
 		Data:   ".remit",
-		Limits: Limits{TokenRate: 200, EntityRate: 1000, InFlight: 1024, InFlightMiB: 512},
+		Limits: Limits{TokenRate: 200, EntityRate: 1000, InFlight: 1024, InFlightMiB: 512, Runs: 50_000},
 	}
 }

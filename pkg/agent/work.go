@@ -119,8 +119,5 @@ func (s *session) startReview(ctx context.Context, request *remitv1.Review) {
 
 // note makes any text fit to send as a reason or a report.
 func note(text string) string {
-	if text = strings.ToValidUTF8(text, "\uFFFD"); len(text) > limit.NoteBytes {
-		return strings.ToValidUTF8(text[:limit.NoteBytes], "")
-	}
-	return text
+	return limit.Note(strings.ToValidUTF8(text, "\uFFFD"))
 }

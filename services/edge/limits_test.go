@@ -85,6 +85,18 @@ func TestWorkInFlightIsBoundedAndShared(t *testing.T) {
 	w.do("new/1", "POST /revoke", "").want(t, 200)
 }
 
+func TestNewRunsLeaveRoomForOtherWork(t *testing.T) {
+	w := newWorld(t, func(c *config.Config) { c.Limits.InFlight = 10 })
+	started, _ := w.hang("RunFlow")
+	w.answer("WhoAmI", &remitv1.Identity{})
+	for range 4 {
+		w.start(ada, "POST /task/run")
+		<-started
+	}
+	w.do(ada, "POST /task/run", "").want(t, 503, "in flight")
+	w.do(ada, "GET /whoami", "").want(t, 200)
+}
+
 func TestLargeRequestsInFlightAreBoundedByTheirSize(t *testing.T) {
 	w := newWorld(t, func(c *config.Config) { c.Limits.InFlightMiB = 1 })
 	started, _ := w.hang("CallTool")

@@ -109,6 +109,8 @@ func (s *server) check(ctx context.Context, caller *grant.Grant, ref runner.Ref,
 		err = fault.Invalid("flow", "give exactly one of flow, spec and task")
 	case !caller.May(scope.Run):
 		err = fault.ErrNotFound
+	case s.runs.Running(ref.Namespace) >= s.Config.Limits.Runs:
+		err = fault.Unavailable("the namespace has %d runs in progress, which is its limits.runs; try again", s.Config.Limits.Runs)
 	case request.Flow != "":
 		submission, err = s.registered(ctx, caller, ref, request)
 	default:

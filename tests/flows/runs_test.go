@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/remit/remit/internal/codec"
+	"github.com/remit/remit/internal/config"
 	"github.com/remit/remit/pkg/agent"
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/remitv1"
@@ -133,6 +134,18 @@ func TestAnIdempotencyKeyStartsOneRun(t *testing.T) {
 	w.equal("another entity's run is the same", must(submit(other.Client, "1")).RunId == runs[0].RunId, false)
 	must(w.Operator.DeleteFlow(w.ctx, &remitv1.DeleteFlowRequest{Name: "chain"}))
 	w.equal("a repeat after the flow has gone", must(submit(w.Operator, "1")).RunId, runs[0].RunId)
+}
+
+func TestRunsInProgressAreBounded(t *testing.T) {
+	w := newWorld(t, func(c *config.Config) { c.Limits.Runs = 2 })
+	first := w.start(chain, `{}`)
+	w.start(chain, `{}`)
+	w.Restart()
+	_, err := w.Operator.RunFlow(w.ctx, request(chain, `{}`))
+	w.refused("a third run", err, "UNAVAILABLE")
+	must(w.Operator.RunFlow(w.ctx, &remitv1.RunRequest{Namespace: "other", Task: &remitv1.TaskSpec{}}))
+	must(w.Operator.CancelRun(w.ctx, &remitv1.CancelRunRequest{Id: first}))
+	w.start(chain, `{}`)
 }
 
 func TestRunTaskAndWaitOverGRPC(t *testing.T) {

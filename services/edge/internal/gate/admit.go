@@ -14,10 +14,14 @@ import (
 // bearerBytes leaves room for an OIDC token with many groups.
 const bearerBytes = 32 << 10
 
-// laneOf sets apart the methods that stop a flood, and so must get through one.
+// laneOf sets apart the methods that stop a flood, and so must get through one,
+// and those that bring new work, which must not crowd out the finishing of the old.
 func (g *Gate) laneOf(m *api.Method) *places {
-	if m.Name == "Revoke" || m.Name == "DeleteEntity" || m.Name == "CancelRun" {
+	switch m.Name {
+	case "Revoke", "DeleteEntity", "CancelRun":
 		return g.urgent
+	case "RunFlow", "RunFlowAndWait", "RunTask", "RunTaskAndWait":
+		return g.submissions
 	}
 	return g.ordinary
 }
@@ -67,7 +71,7 @@ func (g *Gate) seat(pass *Pass, known *allowance, tokenPaid bool) error {
 			return err
 		}
 	}
-	if pass.lane != g.ordinary {
+	if pass.lane != g.ordinary && pass.lane != g.submissions {
 		return pass.place.move(pass.lane, known.key)
 	}
 	if err := spend(known.entity, "all of one entity's tokens"); err != nil {

@@ -54,7 +54,7 @@ type Gate struct {
 	stopping context.Context
 	rates    *rates
 	// Each kind of work has places of its own, so that none can crowd out another.
-	ordinary, urgent, greetings, lasting, connections *places
+	ordinary, urgent, submissions, greetings, lasting, connections *places
 	// bytes has a place for each byte of the large requests in flight.
 	bytes *places
 }
@@ -65,7 +65,7 @@ func New(stopping context.Context, conn *mesh.Conn, limits config.Limits, log *s
 	return &Gate{
 		mesh: conn, log: log, metrics: counts, stopping: stopping, rates: newRates(limits),
 		ordinary: newPlaces(limits.InFlight),
-		urgent:   newPlaces(n), greetings: newPlaces(n),
+		urgent:   newPlaces(n), submissions: newPlaces((limits.InFlight + 1) / 2), greetings: newPlaces(n),
 		lasting: newPlaces(n * lastingFactor), connections: newPlaces(n * connectionFactor),
 		bytes: newPlaces(limits.InFlightMiB << 20),
 	}

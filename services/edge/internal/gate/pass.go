@@ -17,8 +17,13 @@ import (
 	"github.com/remit/remit/services/edge/internal/api"
 )
 
-// toolGrace is how long a tool call may go on at shutdown. It leaves the doors time to say how it ended.
-const toolGrace = 4 * time.Second
+const (
+	// toolGrace is how long a tool call may go on at shutdown. It leaves the doors time to say how it ended.
+	toolGrace = 4 * time.Second
+	// submissionFor is how long a submitter who waits keeps its place. So new runs
+	// are let in as fast as quick ones finish, and slow ones do not keep them out.
+	submissionFor = 2 * time.Second
+)
 
 var (
 	errToolCutShort   = fault.OutcomeUnknown("the tool may or may not have acted: the gateway stopped during the call")
@@ -52,6 +57,9 @@ func (p *Pass) Invoke(request, reply proto.Message) error {
 	}
 	ctx := p.ctx
 	if waits(p.method, request) {
+		if p.lane == p.gate.submissions {
+			defer p.place.linger(submissionFor)()
+		}
 		if err := p.place.move(p.gate.lasting, p.resolution.EntityId); err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"sync"
+	"time"
 
 	"github.com/remit/remit/internal/fault"
 )
@@ -55,6 +56,18 @@ func (p *place) move(among *places, holder string) error {
 	}
 	*p = place{among, holder}
 	return nil
+}
+
+// linger takes the place over, and keeps it for a while longer, or until leave is called.
+func (p *place) linger(d time.Duration) (leave func()) {
+	kept := *p
+	*p = place{}
+	timer := time.AfterFunc(d, kept.leave)
+	return func() {
+		if timer.Stop() {
+			kept.leave()
+		}
+	}
 }
 
 func (p *place) leave() {

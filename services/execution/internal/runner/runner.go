@@ -8,6 +8,7 @@ package runner
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -48,6 +49,8 @@ type Runner struct {
 	// mu guards what follows, and every mailbox.
 	mu     sync.Mutex
 	actors map[string]*actor
+	// running counts the runs in progress, by namespace.
+	running map[string]int
 	// ended are the actors that keep an ended run, oldest first, and endedBytes the sum of their sizes.
 	ended      []*actor
 	endedBytes int
@@ -58,7 +61,7 @@ type Runner struct {
 
 // New makes a runner. It needs Apply as a ledger view, and Run as a loop.
 func New(deps *service.Deps, compile Compile, carry Carry) *Runner {
-	r := &Runner{deps: deps, compile: compile, carry: carry, actors: map[string]*actor{}}
+	r := &Runner{deps: deps, compile: compile, carry: carry, actors: map[string]*actor{}, running: map[string]int{}}
 	r.ctx, r.stop = context.WithCancel(context.Background())
 	return r
 }
@@ -71,6 +74,12 @@ func (r *Runner) Apply(commit *ledger.Commit) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if commit.Number == 1 {
+		r.running[commit.Namespace]++
+	}
+	if slices.ContainsFunc(commit.Events, ledger.EndsRun) {
+		r.running[commit.Namespace]--
+	}
 	if r.stopped || r.actors[id] == nil && commit.Number > 1 { // a finished run, which is read when asked for
 		return
 	}
@@ -82,6 +91,13 @@ func (r *Runner) Apply(commit *ledger.Commit) {
 	case ledger.Settles(a.mail.commits[0].Events[0].GetRunStarted(), commit):
 		delete(r.actors, id)
 	}
+}
+
+// Running counts a namespace's runs in progress.
+func (r *Runner) Running(namespace string) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.running[namespace]
 }
 
 // Run takes up the runs that the ledger left unfinished, and keeps their time until ctx ends.
