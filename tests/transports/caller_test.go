@@ -41,20 +41,20 @@ func (c caller) must(method, params string, args ...any) string {
 	return reply
 }
 
-func (c caller) refused(reason, method, params string, args ...any) error {
+func (c caller) refused(reason, method, params string, args ...any) *status.Status {
 	c.t.Helper()
 	reply, err := c.try(method, params, args...)
 	if client.Reason(err) != reason {
 		c.t.Fatalf("%s: got %s %v, want %s", method, reply, err, reason)
 	}
-	return err
+	return status.Convert(err)
 }
 
 // missing expects the one answer for what is missing or forbidden, with no detail.
 func (c caller) missing(method, params string, args ...any) {
 	c.t.Helper()
-	err := c.refused(fault.ReasonNotFound, method, params, args...)
-	equal(c.t, fmt.Sprint(status.Convert(err).Proto()), fmt.Sprint(status.Convert(fault.ErrNotFound).Proto()))
+	got := c.refused(fault.ReasonNotFound, method, params, args...)
+	equal(c.t, fmt.Sprint(got.Proto()), fmt.Sprint(status.Convert(fault.ErrNotFound).Proto()))
 }
 
 // feed is an open stream. Once items is closed, err says how it ended.

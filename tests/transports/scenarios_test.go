@@ -108,7 +108,7 @@ func beRefused(w world) {
 	other.missing("Revoke", `{"id":%q}`, owner.grant)
 
 	invalid := w.connect(w.Token.Reveal()).refused(fault.ReasonInvalid, "RunFlow", `{"task":{"id":"a"},"namespace":"not a name"}`)
-	equal(w.t, fault.ViolationsOf(fault.FromStatus(status.Convert(invalid)))[0].Field, "namespace")
+	equal(w.t, fault.ViolationsOf(fault.FromStatus(invalid))[0].Field, "namespace")
 	equal(w.t, client.Reason(w.firstCall(owner.token+"x")), fault.ReasonUnauthenticated)
 }
 
