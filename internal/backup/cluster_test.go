@@ -37,13 +37,10 @@ func deployCluster(t *testing.T) *deployment {
 		nodes = append(nodes, d.nats)
 		t.Cleanup(d.nats.Stop)
 	}
-	for formed := false; !formed; time.Sleep(20 * time.Millisecond) { // the server has no signal for it
-		for _, node := range nodes {
-			formed = formed || node.JetStreamIsLeader() && len(node.JetStreamClusterPeers()) == len(nodes)
-		}
-	}
 	d.cfg.NATS.URL, d.cfg.NATS.Replicas = d.nats.ClientURL(), len(nodes)
-	refused(t, host.Init(t.Context(), d.cfg, quiet), "")
+	forming, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	refused(t, host.Init(forming, d.cfg, quiet), "") // it waits for the cluster
 	return d
 }
 

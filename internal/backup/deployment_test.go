@@ -147,12 +147,17 @@ func TestAnOutageThatLosesNothingStopsNothing(t *testing.T) {
 	d.register(&ledgerv1.Entity{Name: "a"})
 	served := *d.cfg
 	served.Data = t.TempDir()
-	ctx, cancel := context.WithCancel(t.Context())
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
 	ready, done := make(chan struct{}), make(chan error, 1)
 	go func() {
 		done <- host.Serve(ctx, mesh.Bidding, &served, quiet, func(map[string]string) { close(ready) })
 	}()
-	<-ready
+	select {
+	case <-ready:
+	case err := <-done:
+		t.Fatalf("it did not start: %v", err)
+	}
 	d.nats.Stop()
 	d.listen()
 	d.register(&ledgerv1.Entity{Name: "b"})

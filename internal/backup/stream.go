@@ -42,40 +42,63 @@ func readStream(ctx context.Context, js jetstream.JetStream, name string, each f
 	if err != nil || stream.CachedInfo().State.Msgs == 0 {
 		return err
 	}
-	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{InactiveThreshold: 30 * time.Second})
+	// A consumer that goes quiet is replaced. It would never notice by itself that
+	// its pull was lost, as each wait for a message restarts its heartbeat timer.
+	next, last := uint64(1), stream.CachedInfo().State.LastSeq
+	for patience := quietFor; ; {
+		from := next
+		if next, err = readUntilQuiet(ctx, stream, from, last, patience, each); err != nil || next > last {
+			return err
+		}
+		_, err = stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(">"))
+		switch {
+		case errors.Is(err, jetstream.ErrMsgNotFound) && name == payload.Stream: // the last ones were erased meanwhile
+			return nil
+		case err != nil:
+			return fmt.Errorf("read %s: %w", name, err)
+		case next == from && patience > ackFor:
+			return fmt.Errorf("read %s: NATS holds message %d, but does not deliver it", name, next)
+		case next == from:
+			patience *= 2
+		}
+	}
+}
+
+// readUntilQuiet gives the sequence to go on from.
+func readUntilQuiet(ctx context.Context, stream jetstream.Stream, next, last uint64, patience time.Duration, each func(message) error) (uint64, error) {
+	name := stream.CachedInfo().Config.Name
+	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: next, InactiveThreshold: 30 * time.Second,
+		MaxResetAttempts: 3, // by default it tries for ever, whatever ctx says
+	})
 	if err != nil {
-		return err
+		return next, err
 	}
 	messages, err := consumer.Messages(jetstream.PullMaxBytes(16 << 20))
 	if err != nil {
-		return err
+		return next, err
 	}
 	defer messages.Stop()
-	for next, last := uint64(1), stream.CachedInfo().State.LastSeq; next <= last && ctx.Err() == nil; {
-		msg, err := messages.Next(jetstream.NextMaxWait(quietFor))
-		if errors.Is(err, nats.ErrTimeout) { // the last ones may have been erased meanwhile
-			if _, err = stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(">")); errors.Is(err, jetstream.ErrMsgNotFound) && name == payload.Stream {
-				return nil
-			} else if err == nil {
-				continue
-			}
+	for next <= last && ctx.Err() == nil {
+		msg, err := messages.Next(jetstream.NextMaxWait(patience))
+		if errors.Is(err, nats.ErrTimeout) {
+			break
 		}
 		if err != nil {
-			return fmt.Errorf("read %s: %w", name, err)
+			return next, fmt.Errorf("read %s: %w", name, err)
 		}
 		meta, err := msg.Metadata()
 		if err == nil {
 			err = each(message{meta.Sequence.Stream, msg.Subject(), msg.Headers().Get(telemetry.Header), msg.Data()})
 		}
 		if err != nil {
-			return err
+			return next, err
 		}
-		if meta.NumPending == 0 && name == payload.Stream {
-			break
+		if next = meta.Sequence.Stream + 1; meta.NumPending == 0 && name == payload.Stream {
+			return last + 1, nil
 		}
-		next = meta.Sequence.Stream + 1
 	}
-	return ctx.Err()
+	return next, ctx.Err()
 }
 
 // load publishes into empty streams.
