@@ -3,12 +3,15 @@ package host
 import (
 	"context"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nkeys"
 
 	"github.com/remit/remit/internal/config"
 	"github.com/remit/remit/internal/natsd"
@@ -61,4 +64,47 @@ func TestNATSWithClientCertificates(t *testing.T) {
 		t.Fatal(err)
 	}
 	nc.Close()
+}
+
+func TestNATSWithACredentialsFile(t *testing.T) {
+	operator, account, user := must(nkeys.CreateOperator()), must(nkeys.CreateAccount()), must(nkeys.CreateUser())
+	accounts := &server.MemAccResolver{}
+	if err := accounts.Store(must(account.PublicKey()), must(jwt.NewAccountClaims(must(account.PublicKey())).Encode(operator))); err != nil {
+		t.Fatal(err)
+	}
+	creds := string(must(jwt.FormatUserConfig(must(jwt.NewUserClaims(must(user.PublicKey())).Encode(account)), must(user.Seed()))))
+	seed := string(must(user.Seed())) + "\n"
+	byJWT := server.Options{TrustedKeys: []string{must(operator.PublicKey())}, AccountResolver: accounts}
+	byKey := server.Options{Nkeys: []*server.NkeyUser{{Nkey: must(user.PublicKey())}}}
+	for text, options := range map[string]*server.Options{creds: &byJWT, seed: &byKey} {
+		options.Host, options.Port, options.NoSigs, options.NoLog, options.AuthTimeout = "127.0.0.1", server.RANDOM_PORT, true, true, 30
+		nats := must(natsd.Start(options))
+		defer nats.Stop()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		try := func(saved string) error {
+			cfg := &config.Config{NATS: config.NATS{URL: nats.ClientURL(), CredentialsFile: filepath.Join(t.TempDir(), "user.creds")}}
+			if err := os.WriteFile(cfg.NATS.CredentialsFile, []byte(saved), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			nc, err := connect(ctx, cfg, "test", slog.New(slog.DiscardHandler))
+			nc.Close()
+			return err
+		}
+		for form, saved := range map[string]string{"clean": text, "CRLF": strings.ReplaceAll(text, "\n", "\r\n"), "BOM": "\uFEFF" + text} {
+			if err := try(saved); err != nil {
+				t.Errorf("%s, with a JWT %v: %v", form, text == creds, err)
+			}
+		}
+		if err := try(string(must(must(nkeys.CreateUser()).Seed()))); err == nil || ctx.Err() != nil {
+			t.Errorf("a stranger's key: %v", err)
+		}
+	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

@@ -4,6 +4,7 @@
 package provision
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -122,7 +123,7 @@ func ReadKey(path string) (key nkeys.KeyPair, public string, err error) {
 	if err != nil {
 		return nil, "", fmt.Errorf("read a NATS key: %w", err)
 	}
-	if key, err = nkeys.ParseDecoratedNKey(text); err != nil {
+	if key, err = nkeys.ParseDecoratedNKey(bytes.TrimPrefix(text, []byte("\uFEFF"))); err != nil {
 		return nil, "", fmt.Errorf("%s holds no NATS key", path)
 	}
 	public, err = key.PublicKey()
