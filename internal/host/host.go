@@ -33,8 +33,8 @@ func CheckName(name string) error {
 	return nil
 }
 
-// Serve runs one service until ctx ends. It waits for NATS, and outlasts any
-// outage of it. ready is given the service's addresses, by listener.
+// Serve runs one service until ctx ends. It waits for NATS and for a new
+// deployment's streams, and outlasts any outage. ready is given the service's addresses, by listener.
 func Serve(ctx context.Context, name string, cfg *config.Config, log *slog.Logger, ready func(addresses map[string]string)) error {
 	if err := CheckName(name); err != nil {
 		return err
@@ -46,7 +46,7 @@ func Serve(ctx context.Context, name string, cfg *config.Config, log *slog.Logge
 	defer admin.close()
 	dial := func(name string) (*nats.Conn, error) { return connect(ctx, cfg, name, log) }
 	if name != mesh.Edge {
-		if err := awaitJetStream(ctx, dial, name, log); err != nil && ctx.Err() == nil {
+		if err := awaitLedger(ctx, dial, name, cfg.Data, admin, log); err != nil && ctx.Err() == nil {
 			return err
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/backoff"
 	"github.com/remit/remit/internal/config"
 	"github.com/remit/remit/internal/ledger"
@@ -71,14 +72,54 @@ func awaitJetStream(ctx context.Context, dial func(string) (*nats.Conn, error), 
 	if err != nil {
 		return err
 	}
-	return whileUnsettled(ctx, log, findWithin, func(ctx context.Context) error {
+	_, err = findLedger(ctx, js, log)
+	return err
+}
+
+// awaitLedger also waits for `remit init`. If a checkpoint in dir shows that there
+// was a ledger already, it returns at once, and opening it reports the loss.
+func awaitLedger(ctx context.Context, dial func(string) (*nats.Conn, error), name, dir string, admin *admin, log *slog.Logger) error {
+	nc, err := dial(name)
+	if err != nil {
+		return fmt.Errorf("connect to NATS: %w", err)
+	}
+	defer nc.Close()
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return err
+	}
+	var pause backoff.Backoff
+	for attempt := 0; ; attempt++ {
+		if found, err := findLedger(ctx, js, log); found || err != nil {
+			return err
+		}
+		if held, err := audit.Newest(dir); held.Size > 0 || err != nil {
+			return err
+		}
+		admin.check.Store(new(func() error { return errors.New("waiting for the ledger") }))
+		if attempt%20 == 0 {
+			log.Warn("waiting for the ledger: run `remit init --streams` if this deployment is new, and `remit restore` if it is not")
+		}
+		if err := pause.Wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func findLedger(ctx context.Context, js jetstream.JetStream, log *slog.Logger) (found bool, err error) {
+	err = whileUnsettled(ctx, log, findWithin, func(ctx context.Context) error {
 		for _, stream := range []string{ledger.Stream, payload.Stream} { // each has a leader of its own
-			if _, err := js.Stream(ctx, stream); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+			_, err := js.Stream(ctx, stream)
+			if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 				return fmt.Errorf("reach JetStream: %w", err)
+			}
+			if stream == ledger.Stream {
+				found = err == nil
 			}
 		}
 		return nil
 	})
+	return found, err
 }
 
 // whileUnsettled tries again while JetStream is absent, or its cluster is forming or
