@@ -12,16 +12,17 @@ services:
   nats-2:
     extends: {file: docker-compose.yml, service: nats-1}
     command: [--config, nats.conf, --name, nats-2, --store_dir, /store]
-    volumes: ["nats:/remit/nats:ro", "store-2:/store"]
+    volumes: ["nats:/remit/nats:ro,nocopy", "store-2:/store"]
     ports: !override ["${REMIT_BIND:-127.0.0.1}:4223:4222"]
 
   nats-3:
     extends: {file: docker-compose.yml, service: nats-1}
     command: [--config, nats.conf, --name, nats-3, --store_dir, /store]
-    volumes: ["nats:/remit/nats:ro", "store-3:/store"]
+    volumes: ["nats:/remit/nats:ro,nocopy", "store-3:/store"]
     ports: !override ["${REMIT_BIND:-127.0.0.1}:4224:4222"]
 
   streams: *cluster
+  restore: *cluster
   authority: *cluster
   bidding: *cluster
   execution: *cluster

@@ -58,7 +58,8 @@ services:
     image: nats:2.15.3-alpine
     command: [--config, nats.conf, --name, nats-1, --store_dir, /store]
     working_dir: /remit/nats
-    volumes: ["nats:/remit/nats:ro", "store-1:/store"]
+    # Without nocopy, Docker would give the still empty volume to this image's root, and setup could not fill it.
+    volumes: ["nats:/remit/nats:ro,nocopy", "store-1:/store"]
     ports: ["${REMIT_BIND:-127.0.0.1}:4222:4222"]
     restart: unless-stopped
     read_only: true
@@ -71,7 +72,7 @@ services:
       interval: 5s
       start_period: 60s
 
-  # Also the place for `remit status`, `backup` and `restore`. It sees monitoring's
+  # Also the place for `remit status` and `backup`. It sees monitoring's
   # checkpoints, so that a ledger that has been lost is never made again silently.
   streams:
     <<: *remit
@@ -81,6 +82,19 @@ services:
       <<: *client
       REMIT_DATA: /remit/monitoring
     volumes: ["admin:/remit/admin:ro", "monitoring:/remit/monitoring"]
+    depends_on:
+      nats-1: {condition: service_started}
+
+  # Runs only when asked for. A restore needs admin's NATS user, and authority's key and checkpoints.
+  restore:
+    <<: *remit
+    profiles: [restore]
+    entrypoint: [remit, restore]
+    working_dir: /remit/admin
+    environment:
+      <<: *client
+      REMIT_DATA: /remit/authority
+    volumes: ["admin:/remit/admin:ro", "authority:/remit/authority"]
     depends_on:
       nats-1: {condition: service_started}
 
@@ -158,7 +172,7 @@ services:
   prometheus:
     profiles: [observe]
     image: prom/prometheus:v3.4.1
-    volumes: ["public:/remit/public:ro", "./deploy/compose/prometheus.yaml:/etc/prometheus/prometheus.yml:ro"]
+    volumes: ["public:/remit/public:ro,nocopy", "./deploy/compose/prometheus.yaml:/etc/prometheus/prometheus.yml:ro"]
     depends_on:
       setup: {condition: service_completed_successfully}
 

@@ -7,7 +7,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 RUN go build -trimpath -ldflags="-s -w" -o /out/remit ./cmd/remit
-# A new volume takes its owner from the folder that it is first mounted on.
+# An empty volume takes its owner from the folder that it is mounted on.
 RUN for party in admin nats public authority bidding execution verification monitoring edge; do mkdir -p /out/parties/$party; done
 
 FROM gcr.io/distroless/static-debian12:nonroot

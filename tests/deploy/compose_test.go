@@ -22,6 +22,8 @@ import (
 func TestMain(m *testing.M) { process.Main(m) }
 
 type service struct {
+	Image       string
+	Entrypoint  []string
 	Command     []string
 	Environment map[string]string
 	WorkingDir  string `yaml:"working_dir"`
@@ -195,14 +197,21 @@ var six = []string{"edge", "monitoring", "verification", "execution", "bidding",
 // up starts everything, and gives the NATS nodes and then the six services.
 func (c *compose) up() (nodes, services []*container) {
 	c.create("setup").start().succeed()
-	streams := c.create("streams").start() // before NATS, for which it must wait
+	// In the worst order: each must wait for what comes after it.
+	for _, name := range six {
+		services = append(services, c.create(name).start())
+	}
+	streams := c.create("streams").start()
 	for _, name := range slices.Sorted(maps.Keys(c.services)) {
 		if strings.HasPrefix(name, "nats-") {
 			nodes = append(nodes, c.create(name).start())
 		}
 	}
 	streams.succeed()
-	return nodes, c.add(six...)
+	for _, r := range services {
+		r.FirstLine()
+	}
+	return nodes, services
 }
 
 func (c *compose) add(names ...string) (replicas []*container) {

@@ -47,7 +47,6 @@ func TestCompose(t *testing.T) {
 	if out := replicas[len(six)-1].exec("key", "recover"); !strings.Contains(out, c.token()) || strings.Contains(out, "Violation") {
 		t.Errorf("remit key recover, as authority: %s", out)
 	}
-	c.create("streams").exec("backup", "remit.backup")
 
 	c.create("setup").start().succeed() // as every `docker compose up` does
 	c.create("streams").start().succeed()
@@ -71,6 +70,7 @@ func TestCompose(t *testing.T) {
 		eventually(t, r.name+" is healthy", func() error { return r.command(r.service.Healthcheck.Test[2:]...).Run() })
 	}
 	c.noneWasDenied(replicas)
+	c.loseAndRestore(nodes[0], replicas)
 }
 
 func TestComposeWithACluster(t *testing.T) {
