@@ -21,6 +21,9 @@ func Readable(json string) ([]string, error) {
 	return r.lines, err
 }
 
+// quote goes further than strconv, which counts variation selectors and fillers as printable.
+func quote(text string) string { return hint.Printable(strconv.Quote(text)) }
+
 type reader struct {
 	in    *jsontext.Decoder
 	lines []string
@@ -44,7 +47,7 @@ func (r *reader) value(lead, indent string, keyed bool) error {
 			r.lines = append(r.lines, strings.TrimRight(indent+hint.Printable(line), " "))
 		}
 	default:
-		r.lines = append(r.lines, lead+strconv.Quote(text))
+		r.lines = append(r.lines, lead+quote(text))
 	}
 	return nil
 }
@@ -67,7 +70,7 @@ func (r *reader) members(lead, indent string, keyed, object bool) error {
 				return err
 			}
 			if label = key.String(); !bareKey.MatchString(label) {
-				label = strconv.Quote(label)
+				label = quote(label)
 			}
 			label += ": "
 		}

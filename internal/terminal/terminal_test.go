@@ -53,3 +53,14 @@ o:
 		t.Error("a broken value was shown")
 	}
 }
+
+func TestReadableShowsSelectorsAndFillers(t *testing.T) {
+	lines, err := Readable(`{"k\ufe01":"é\udb40\udd50\u3164","text":"a\u034f\nb"}`)
+	want := `"k\ufe01": "é\U000e0150\u3164"
+text: |
+  a\u034f
+  b`
+	if got := strings.Join(lines, "\n"); got != want || err != nil {
+		t.Errorf("got %v\n%s", err, got)
+	}
+}

@@ -39,7 +39,8 @@ func giving(output string) agent.Handler {
 func TestWhatAgentsWriteStaysText(t *testing.T) {
 	page := "# " + markup + "\r\n\r\n[pay](javascript:window.pwned=1) ![pixel](/ui/icon.svg) **bold** `<b>`\n\n" +
 		"| a | b |\n|---|---|\n| <iframe src=/ui/> | 2 |\n\n7. seventh\n\n```\n</pre><style>*{display:none}</style>\n```\n<!-- hidden -->"
-	output := fmt.Sprintf(`{"markdown": %s, %s: "key", "__proto__": "own", "amount": "100\u202e00", "tags": "a\udb40\udc41", "long": %q}`,
+	output := fmt.Sprintf(`{"markdown": %s, %s: "key", "__proto__": "own", "amount": "100\u202e00", "tags": "a\udb40\udc41",
+		"selectors": "b\udb40\udd50\ufe0f\u200d\u3164", "emoji": "\u2764\ufe0f\u200d\ud83d\udd25", "long": %q}`,
 		must(json.Marshal(page)), must(json.Marshal(markup)), strings.Repeat("W", 3000))
 	s, started, b, _ := review(t, func(ctx context.Context, task *agent.Task) (any, error) {
 		if task.Attempt > 1 {
@@ -57,6 +58,7 @@ func TestWhatAgentsWriteStaysText(t *testing.T) {
 		}
 	}
 	b.sees("Check "+markup, "pay (javascript:window.pwned=1)", "<iframe src=/ui/>", "</pre><style>", "<!-- hidden -->", "7.", "__proto__", `100\u202e00`, `a\udb40\udc41`)
+	b.sees(`b\udb40\udd50\ufe0f\u200d\u3164`, "\u2764\ufe0f\u200d\U0001f525")
 	if title, bold := b.text(".markdown h3"), b.text(".markdown strong"); title != markup || bold != "bold" {
 		t.Errorf("the title is %q, and the bold text %q", title, bold)
 	}

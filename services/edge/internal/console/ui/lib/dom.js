@@ -4,8 +4,9 @@
 /** @typedef {Child[]} Children */
 /** @typedef {Record<string, string | number | boolean | undefined | ((event: any) => unknown)>} Attributes */
 
-// Characters that would hide or reorder what a person is asked to judge.
-const unseen = /(?![\t\n\r])[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}\u200b\u2060-\u2064\ufeff\u{e0000}-\u{e007f}]/gu;
+// Characters that would hide or reorder what a person is asked to judge: controls, and Unicode's default ignorables (DI).
+// An emoji keeps one selector, and a character beyond ASCII one joiner, since they are drawn differently without.
+const unseen = /(?![\t\n\r]|(?<=\p{Emoji})\ufe0f|(?<=[^\p{ASCII}\p{DI}]\ufe0f?)(?:\u200c|\u200d))[\p{Cc}\p{Zl}\p{Zp}\p{DI}]/gu;
 
 /** @param {string} character */
 const spell = (character) => character.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
