@@ -82,7 +82,7 @@ func TestDevKeepsItsDataToItself(t *testing.T) {
 
 	for want, args := range map[string][]string{
 		"is in use by another remit": {"dev", "--data", data},
-		"listen for http":            {"dev", "--http", first["http"]},
+		"address with --http":        {"dev", "--http", first["http"]},
 		"listen for NATS":            {"dev", "--nats", first["nats"]},
 	} {
 		if out, err := remit(t, args...).CombinedOutput(); err == nil || !strings.Contains(string(out), want) {

@@ -69,7 +69,7 @@ func run(ctx context.Context, deps *service.Deps, redeem console.Redeem) error {
 	} {
 		listener, err := secure.Listen(d.address, deps.Config.TLS, d.protocol)
 		if err != nil {
-			return fmt.Errorf("listen for %s: %w", d.name, err)
+			return fmt.Errorf("listen for %s (choose another address with --%[1]s): %w", d.name, err)
 		}
 		defer listener.Close()
 		deps.Announce(d.name, listener.Addr().String())
