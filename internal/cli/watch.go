@@ -68,6 +68,9 @@ func outcome(id, state, reason string) error {
 	if state == "completed" || state == "skipped" {
 		return nil
 	}
+	if reason == state { // cancelled, with no reason given
+		reason = ""
+	}
 	return &failure{
 		errors.New(strings.TrimSuffix(fmt.Sprintf("%s ended as %s: %s", id, state, terminal.Line(reason)), ": ")),
 		exitRunFailed, fmt.Sprintf("`remit watch %s --plain` shows every event", shellWord(id)),

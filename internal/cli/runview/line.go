@@ -23,7 +23,7 @@ func details(e *remitv1.Event) string {
 	case "RUN_STARTED":
 		return e.RunId + " by " + e.Actor
 	case "RUN_CANCELLED":
-		return join(": ", "by "+e.Actor, why(e))
+		return join(": ", "by "+e.Actor, e.Reason)
 	case "TASK_POSTED":
 		return join(", ", attempt(e.Attempt), labelled("needs ", e.RequiredCapabilities))
 	case "BID_PLACED", "TASK_DELEGATED", "ARTIFACT_READ":
