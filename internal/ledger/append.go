@@ -131,7 +131,7 @@ func (l *Ledger) successor(ctx context.Context, subject string, head Head) *Comm
 	if err != nil {
 		return nil
 	}
-	commit, _ := Decode(msg.Sequence, msg.Header, msg.Data) // the follower reports one that is unreadable
+	commit, _ := Decode(msg.Subject, msg.Sequence, msg.Header, msg.Data) // the follower reports one that is unreadable
 	return commit
 }
 

@@ -124,7 +124,7 @@ func escape(text string) string {
 }
 
 // Decode reads a stored message. A barrier's is empty, and gives nil.
-func Decode(sequence uint64, header nats.Header, data []byte) (*Commit, error) {
+func Decode(subject string, sequence uint64, header nats.Header, data []byte) (*Commit, error) {
 	if len(data) == 0 {
 		return nil, nil
 	}
@@ -133,6 +133,9 @@ func Decode(sequence uint64, header nats.Header, data []byte) (*Commit, error) {
 		return nil, fmt.Errorf("ledger message %d is damaged: %w", sequence, err)
 	}
 	commit, err := ParseBody(record.Body)
+	if err == nil {
+		err = commit.checkPlace(subject)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("ledger message %d %w", sequence, err)
 	}

@@ -91,7 +91,7 @@ func (l *Ledger) apply(msg jetstream.Msg, views []View) error {
 	if sequence > next {
 		return fmt.Errorf("the ledger lacks messages %d to %d. Restore a backup with `remit restore FILE --accept-loss`", next, sequence-1)
 	}
-	commit, err := Decode(sequence, msg.Headers(), msg.Data())
+	commit, err := Decode(msg.Subject(), sequence, msg.Headers(), msg.Data())
 	if err != nil {
 		return err
 	}

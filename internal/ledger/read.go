@@ -39,7 +39,7 @@ func (l *Ledger) Read(ctx context.Context, namespace, topic string, after uint64
 			page, more, err = l.page(ctx, subject, after)
 			for _, msg := range page {
 				after = msg.Sequence
-				commit, err := Decode(msg.Sequence, msg.Header, msg.Data)
+				commit, err := Decode(msg.Subject, msg.Sequence, msg.Header, msg.Data)
 				if (commit != nil || err != nil) && (!yield(commit, err) || err != nil) {
 					return
 				}

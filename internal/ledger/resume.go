@@ -22,7 +22,7 @@ func (l *Ledger) Reaches(ctx context.Context, sequence uint64, body []byte) erro
 		msg, err := l.stream.GetMsg(asking, sequence)
 		done()
 		if err == nil {
-			if commit, _ := Decode(sequence, msg.Header, msg.Data); commit != nil && bytes.Equal(commit.Body, body) {
+			if commit, _ := Decode(msg.Subject, sequence, msg.Header, msg.Data); commit != nil && bytes.Equal(commit.Body, body) {
 				return nil
 			}
 			return fmt.Errorf("the ledger's message %d is another", sequence)

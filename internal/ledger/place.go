@@ -1,0 +1,33 @@
+package ledger
+
+import (
+	"fmt"
+
+	"github.com/remit/remit/internal/gen/ledgerv1"
+)
+
+// checkPlace refuses a commit that does not belong in the subject where it is stored. NATS limits
+// the subjects that each service may write, while views believe what a commit says of itself.
+// Its error reads on from the commit's name.
+func (c *Commit) checkPlace(subject string) error {
+	if c.Namespace == AnyNamespace || subject != subjectOf(c.Namespace, c.Topic) {
+		return fmt.Errorf("is stored under another namespace or topic than its own. %s", misplacedRemedy)
+	}
+	for _, event := range c.Events {
+		if event.Body != nil && isAuthoritys(event) != (c.Topic == AuthorityTopic) {
+			return fmt.Errorf("has a %s event, which its topic may not hold. %s", EventType(event), misplacedRemedy)
+		}
+	}
+	return nil
+}
+
+const misplacedRemedy = "No service writes that: find who has the NATS keys, and restore a backup from before it"
+
+func isAuthoritys(event *ledgerv1.Event) bool {
+	switch event.Body.(type) {
+	case *ledgerv1.Event_EpochStarted, *ledgerv1.Event_EntityRegistered, *ledgerv1.Event_TokenDerived, *ledgerv1.Event_TokenRotated,
+		*ledgerv1.Event_GrantRevoked, *ledgerv1.Event_RdidIssued, *ledgerv1.Event_RdidRevoked, *ledgerv1.Event_ChannelCreated:
+		return true
+	}
+	return false
+}

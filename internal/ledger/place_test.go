@@ -1,0 +1,63 @@
+package ledger
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/natsd"
+)
+
+func TestNoViewOrReaderSeesAMisplacedCommit(t *testing.T) {
+	register := &ledgerv1.Event{Body: &ledgerv1.Event_EntityRegistered{EntityRegistered: &ledgerv1.EntityRegistered{}}}
+	start := &ledgerv1.Event{Body: &ledgerv1.Event_RunStarted{RunStarted: &ledgerv1.RunStarted{}}}
+	for name, c := range map[string]struct {
+		subject, namespace, topic string
+		event                     *ledgerv1.Event
+		want                      string
+	}{
+		"another topic":            {"ledger.team.run.r", "team", AuthorityTopic, register, "another namespace or topic"},
+		"another namespace":        {"ledger.team.authority", Root, AuthorityTopic, register, "another namespace or topic"},
+		"an entity in a run":       {"ledger.team.run.r", "team", "run.r", register, "ENTITY_REGISTERED"},
+		"a run among the entities": {"ledger.team.authority", "team", AuthorityTopic, start, "RUN_STARTED"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			must := func(err error) {
+				t.Helper()
+				if err != nil {
+					t.Fatal(err)
+				}
+			}
+			server, err := natsd.Start(natsd.Options(t.TempDir()))
+			must(err)
+			defer server.Stop()
+			nc, err := server.Dial("test")
+			must(err)
+			defer nc.Close()
+			must(Create(t.Context(), nc, 1))
+			l, err := Open(t.Context(), nc, slog.New(slog.DiscardHandler))
+			must(err)
+			commit, err := Draft{Namespace: c.namespace, Topic: c.topic, Entry: Entry{Events: []*ledgerv1.Event{c.event}}}.Seal("cmt", 1)
+			must(err)
+			data, err := proto.Marshal(&ledgerv1.Record{Body: commit.Body})
+			must(err)
+			_, err = l.js.Publish(t.Context(), c.subject, data)
+			must(err)
+
+			ctx, seen := context.WithCancel(t.Context())
+			defer seen()
+			if err := l.Follow(ctx, nc, func(*Commit) { seen() }); err == nil || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("following gave %v", err)
+			}
+			for commit := range l.Read(t.Context(), AnyNamespace, AnyTopic, 0) {
+				if commit != nil {
+					t.Error("a reader got it")
+				}
+			}
+		})
+	}
+}
