@@ -35,7 +35,8 @@ func (t *Tree) Apply(commit *ledger.Commit) {
 }
 
 // apply gives the grants that lost something. An event about a grant that is
-// gone, or that would hang under one, changes nothing.
+// gone, or that would hang under one, changes nothing. Nor can a run's events,
+// which are execution's, replace or retire an entity or a token.
 func (t *Tree) apply(commit *ledger.Commit, event *ledgerv1.Event) []*Grant {
 	run, _ := commit.Run()
 	switch body := event.Body.(type) {
@@ -47,7 +48,7 @@ func (t *Tree) apply(commit *ledger.Commit, event *ledgerv1.Event) []*Grant {
 			t.add(&Grant{ID: e.GrantId, Kind: KindToken, Namespace: commit.Namespace, Entity: parent.Entity, Scope: e.Scope, Parent: parent}, e.ExpiresAt)
 		}
 	case *ledgerv1.Event_RunStarted:
-		if parent := t.grants[event.Actor.GetGrantId()]; parent != nil {
+		if parent := t.grants[event.Actor.GetGrantId()]; parent != nil && t.grants[run] == nil {
 			t.add(&Grant{ID: run, Kind: KindRun, Namespace: commit.Namespace, Entity: parent.Entity, Scope: runScope, Parent: parent, Flow: body.RunStarted.GetFlow(), envelopes: map[string]*Grant{}}, nil)
 		}
 	case *ledgerv1.Event_EnvelopeIssued:
@@ -76,14 +77,16 @@ func (t *Tree) apply(commit *ledger.Commit, event *ledgerv1.Event) []*Grant {
 		t.dismiss(body.GrantRevoked.GrantId, commit.Time.AsTime())
 		return t.retire(body.GrantRevoked.GrantId)
 	case *ledgerv1.Event_EnvelopeRetired:
-		return t.retire(body.EnvelopeRetired.EnvelopeId)
+		if g := t.grants[body.EnvelopeRetired.EnvelopeId]; g != nil && g.Kind == KindEnvelope {
+			return t.retire(g.ID)
+		}
 	case *ledgerv1.Event_RunCompleted, *ledgerv1.Event_RunFailed, *ledgerv1.Event_RunCancelled:
-		if g := t.grants[run]; g != nil {
+		if g := t.grants[run]; g != nil && g.Kind == KindRun {
 			for _, envelope := range g.envelopes {
 				t.forget(envelope)
 			}
+			return t.retire(run)
 		}
-		return t.retire(run)
 	case *ledgerv1.Event_EpochStarted:
 		if body.EpochStarted.Epoch > 1 {
 			t.restored = commit.Time.AsTime()
@@ -117,7 +120,7 @@ func (t *Tree) issue(namespace, run string, event *ledgerv1.Event) {
 	} else if winner := t.grants[event.Actor.GetGrantId()]; winner != nil {
 		g.Entity, g.Envelope.Winner, g.Expires = winner.Entity, winner, winner.Expires
 	}
-	if g.Parent == nil || g.Entity == nil || t.grants[run] == nil {
+	if g.Parent == nil || g.Entity == nil || t.grants[run] == nil || t.grants[run].Kind != KindRun || t.grants[g.ID] != nil {
 		return
 	}
 	for _, tool := range e.Tools {
