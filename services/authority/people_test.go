@@ -28,6 +28,7 @@ func startWith(t *testing.T, provider *oidctest.Provider) (*gateway, func(oidcte
 		c.OIDC = provider.Config(
 			config.OIDCGroup{Name: "finance", Scope: scopeOf(t, `{"actions": ["verify"]}`)},
 			config.OIDCGroup{Name: "sales", Scope: scopeOf(t, `{"actions": ["run"], "flows": ["sf-*"]}`)},
+			config.OIDCGroup{Name: "watchers", Scope: scopeOf(t, `{"actions": ["observe"], "flows": ["*"]}`)},
 			config.OIDCGroup{Name: "lab", Namespace: "lab", Scope: scopeOf(t, `{"actions": ["admin"]}`)},
 		)
 	})
@@ -58,6 +59,12 @@ func TestGroupsGiveAPersonAScopeAndANamespace(t *testing.T) {
 		gate := &ledgerv1.VerificationPending{Gate: &remitv1.VerificationStage{Policy: "human", Validators: []string{validator}}}
 		equal(t, g.Grants.Resolve(me.GrantId, time.Now()).MayJudge("default", gate), want)
 	}
+}
+
+func TestOneGroupsActionDoesNotReachAnothersFlows(t *testing.T) {
+	g, signIn := startWith(t, oidctest.New(t))
+	held := g.whoAmI(signIn(oidctest.Person("ann", "watchers", "sales"))).Scope
+	equal(t, strings.Join(append(held.Actions, held.Flows...), " "), "run observe sf-*")
 }
 
 func TestAStreamEndsWithTheProvidersToken(t *testing.T) {

@@ -118,14 +118,15 @@ func (p *Provider) enrol(person *Person, claim any) {
 	if !isList {
 		memberships = []any{claim} // some providers give a lone group bare
 	}
-	person.Scope = &remitv1.Scope{}
+	var scopes []*remitv1.Scope
 	for _, group := range p.config.Groups {
 		if !slices.Contains(memberships, any(group.Name)) || person.Namespace != "" && person.Namespace != group.Namespace {
 			continue
 		}
 		person.Namespace, person.Groups = group.Namespace, append(person.Groups, group.Name)
-		proto.Merge(person.Scope, group.Scope)
+		scopes = append(scopes, group.Scope)
 	}
+	person.Scope = scope.Join(scopes)
 }
 
 // Alias is the name of a person whose own is missing or taken. No registered entity can have one like it.
