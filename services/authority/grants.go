@@ -73,15 +73,18 @@ func (s *server) listGrants(_ context.Context, caller *grant.Grant, request *rem
 	}
 	reply := &remitv1.ListGrantsResponse{NextPageToken: next}
 	for _, g := range found {
-		reply.Grants = append(reply.Grants, describe(g))
+		reply.Grants = append(reply.Grants, describe(caller, g))
 	}
 	return reply, nil
 }
 
-func describe(g *grant.Grant) *remitv1.Grant {
+func describe(caller, g *grant.Grant) *remitv1.Grant {
 	described := &remitv1.Grant{
 		Id: g.ID, Kind: g.Kind, Holder: g.Entity.Name, Namespace: g.Namespace,
 		Scope: g.Scope, ExpiresAt: timestamp(g.Expires), Rdids: g.RDIDs(), Flow: g.Flow,
+	}
+	if g.Spans() && !caller.Spans() {
+		described.Rdids = nil // they name every namespace's channels and tools
 	}
 	if g.Parent != nil {
 		described.ParentId = g.Parent.ID

@@ -158,6 +158,16 @@ func TestEachDirectionOfAChannelHasItsOwnRDID(t *testing.T) {
 	equal(t, fault.Reason(g.try(bob, &remitv1.CreateChannelRequest{Name: "alerts"})), "CHANNEL_EXISTS")
 }
 
+func TestTheOperatorsGrantNamesNoOtherNamespacesChannels(t *testing.T) {
+	g := start(t)
+	must[remitv1.Channel](g, g.operator, &remitv1.CreateChannelRequest{Namespace: "lab", Name: "merger"})
+	listed := func(as *credential) bool {
+		return strings.Contains(must[remitv1.ListGrantsResponse](g, as, &remitv1.ListGrantsRequest{}).String(), "merger")
+	}
+	equal(t, listed(g.operator), true)
+	equal(t, listed(g.entity("", "ann", `{"actions": ["admin"]}`)), false)
+}
+
 func TestRDIDsAreIssuedForHeldToolsHoweverMany(t *testing.T) {
 	g := start(t)
 	request := &meshv1.IssueRdidsRequest{GrantId: g.entity("", "ann", `{"tools": [{"name": "crm_*"}]}`).GrantId, Channels: []string{grant.ToolChannel("shell")}}
