@@ -1,7 +1,9 @@
 package audit
 
 import (
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -23,6 +25,7 @@ const KeyFile = "audit.key"
 // Key signs checkpoints and exports. It can make no token.
 type Key struct {
 	signer note.Signer
+	secret string
 	// Public is what auditors verify with.
 	Public string
 }
@@ -60,7 +63,7 @@ func LoadKey(dir string) (*Key, error) {
 		signer, signerErr := note.NewSigner(lines[0])
 		public, publicErr := note.NewVerifier(lines[1])
 		if signerErr == nil && publicErr == nil && signer.KeyHash() == public.KeyHash() {
-			return &Key{signer, lines[1]}, nil
+			return &Key{signer, lines[0], lines[1]}, nil
 		}
 	}
 	return nil, fmt.Errorf("the audit key %s is damaged: put a good copy back", path)
@@ -76,6 +79,13 @@ func ParsePublicKey(saved string) (note.Verifier, error) {
 		return nil, errors.New("it is not a public key, which `remit audit key` prints")
 	}
 	return key, nil
+}
+
+// Derive gives a secret for another purpose, which all who hold the key share and which tells nothing of it.
+func (k *Key) Derive(purpose string) [sha256.Size]byte {
+	mac := hmac.New(sha256.New, []byte(k.secret))
+	mac.Write([]byte(purpose))
+	return [sha256.Size]byte(mac.Sum(nil))
 }
 
 // Format keeps the secret out of errors and logs.

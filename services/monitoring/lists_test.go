@@ -26,6 +26,21 @@ func (g *gateway) runs(caller *grant.Grant, request *remitv1.ListRunsRequest) (a
 	return all, strings.Join(lines, ", ")
 }
 
+func TestAPageTokenDoesNotCountOtherNamespacesRuns(t *testing.T) {
+	// A token that only spelled out a count would be the same at two gateways with the same history.
+	token := func() string {
+		g, reply := start(t), &remitv1.ListRunsResponse{}
+		g.run(g.alice, "brief")
+		g.run(g.person("elsewhere", "dan", "run"), "abroad")
+		g.run(g.alice, "brief")
+		g.call(remitv1.TaskService_ListRuns_FullMethodName, g.alice, &remitv1.ListRunsRequest{PageSize: 1}, reply)
+		return reply.NextPageToken
+	}
+	if first, second := token(), token(); first == second {
+		t.Errorf("both gave %q", first)
+	}
+}
+
 func TestListRuns(t *testing.T) {
 	g := start(t)
 	bob, dan := g.person("default", "bob", "run"), g.person("elsewhere", "dan", "observe", "*")

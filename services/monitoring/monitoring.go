@@ -26,6 +26,7 @@ type server struct {
 	record    *record.Tree
 	hub       *events.Hub
 	runs      *runs.Index
+	tokens    runs.Tokens
 	approvals *approvals.Board
 	dog       *watchdog.Dog
 }
@@ -45,7 +46,10 @@ func Run(ctx context.Context, deps *service.Deps) error {
 	if err != nil {
 		return err
 	}
-	s := &server{Deps: deps, key: key, record: tree, hub: events.NewHub(), runs: index, approvals: approvals.NewBoard(), dog: watchdog.New()}
+	s := &server{
+		Deps: deps, key: key, record: tree, hub: events.NewHub(), runs: index, tokens: runs.NewTokens(key.Derive("page tokens")),
+		approvals: approvals.NewBoard(), dog: watchdog.New(),
+	}
 
 	watch := func(commit *ledger.Commit) { s.dog.Apply(commit, time.Now()) }
 	traceEnd := func(commit *ledger.Commit) { s.traceEnd(ctx, commit) }

@@ -22,7 +22,7 @@ func (s *server) listRuns(ctx context.Context, caller *grant.Grant, request *rem
 	if state != "" && !slices.Contains(runs.States(), state) {
 		return nil, fault.Invalid("state", "must be one of %s", strings.Join(runs.States(), ", "))
 	}
-	before, err := runs.ParseToken(request.PageToken)
+	before, err := s.tokens.Parse(request.PageToken)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +37,7 @@ func (s *server) listRuns(ctx context.Context, caller *grant.Grant, request *rem
 			continue
 		}
 		if len(reply.Runs) == page.Size(request) {
-			reply.NextPageToken = runs.Token(before)
+			reply.NextPageToken = s.tokens.Encode(before)
 			break
 		}
 		listed := run.Public()

@@ -1,14 +1,10 @@
 package runs
 
 import (
-	"encoding/base64"
-	"encoding/binary"
-	"math"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/grant"
 	"github.com/remit/remit/internal/ledger"
 	"github.com/remit/remit/pkg/remitv1"
@@ -62,20 +58,4 @@ func timestamp(nanoseconds int64) *timestamppb.Timestamp {
 		return nil
 	}
 	return timestamppb.New(time.Unix(0, nanoseconds))
-}
-
-// Token gives the page token for the runs before a place.
-func Token(place int64) string {
-	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint64(nil, uint64(place)))
-}
-
-// ParseToken undoes Token. No token is a place after every run.
-func ParseToken(token string) (int64, error) {
-	if token == "" {
-		return math.MaxInt64, nil
-	}
-	if b, err := base64.RawURLEncoding.DecodeString(token); err == nil && len(b) == 8 && b[0] == 0 {
-		return int64(binary.BigEndian.Uint64(b)), nil
-	}
-	return 0, fault.Invalid("page_token", "is not one that this list gave")
 }

@@ -7,14 +7,15 @@ import (
 )
 
 func FuzzPageToken(f *testing.F) {
-	f.Add(runs.Token(7))
-	f.Add(runs.Token(-1))
+	tokens := runs.NewTokens([32]byte{})
+	f.Add(tokens.Encode(7))
+	f.Add(tokens.Encode(-1))
 	f.Fuzz(func(t *testing.T, token string) {
-		place, err := runs.ParseToken(token)
+		place, err := tokens.Parse(token)
 		if err != nil || token == "" {
 			return
 		}
-		if again, err := runs.ParseToken(runs.Token(place)); place < 0 || again != place {
+		if again, err := tokens.Parse(tokens.Encode(place)); place < 0 || again != place {
 			t.Errorf("%q gives %d, and then %d, %v", token, place, again, err)
 		}
 	})

@@ -1,0 +1,41 @@
+package runs
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"encoding/base64"
+	"encoding/binary"
+	"math"
+
+	"github.com/remit/remit/internal/fault"
+)
+
+// Tokens makes page tokens. A place counts every namespace's runs, so it is enciphered.
+type Tokens struct{ cipher cipher.Block }
+
+// NewTokens takes a secret that all replicas share.
+func NewTokens(secret [32]byte) Tokens {
+	block, _ := aes.NewCipher(secret[:]) // fails only for another length
+	return Tokens{block}
+}
+
+// Encode gives the page token for the runs before a place.
+func (t Tokens) Encode(place int64) string {
+	block := binary.BigEndian.AppendUint64(make([]byte, 8, aes.BlockSize), uint64(place))
+	t.cipher.Encrypt(block, block)
+	return base64.RawURLEncoding.EncodeToString(block)
+}
+
+// Parse undoes Encode. No token is a place after every run.
+func (t Tokens) Parse(token string) (int64, error) {
+	if token == "" {
+		return math.MaxInt64, nil
+	}
+	if block, err := base64.RawURLEncoding.DecodeString(token); err == nil && len(block) == aes.BlockSize {
+		t.cipher.Decrypt(block, block)
+		if place := int64(binary.BigEndian.Uint64(block[8:])); binary.BigEndian.Uint64(block) == 0 && place >= 0 {
+			return place, nil
+		}
+	}
+	return 0, fault.Invalid("page_token", "is not one that this list gave")
+}
