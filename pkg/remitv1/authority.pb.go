@@ -728,8 +728,10 @@ type Grant struct {
 	// entity, token, run or envelope.
 	Kind string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
 	// The name of the entity that holds it.
-	Holder    string                 `protobuf:"bytes,4,opt,name=holder,proto3" json:"holder,omitempty"`
-	Namespace string                 `protobuf:"bytes,5,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Holder    string `protobuf:"bytes,4,opt,name=holder,proto3" json:"holder,omitempty"`
+	Namespace string `protobuf:"bytes,5,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// Its own scope, which every grant above it narrows. An envelope's only names
+	// its tools: the task's conditions and budgets apply too.
 	Scope     *Scope                 `protobuf:"bytes,6,opt,name=scope,proto3" json:"scope,omitempty"`
 	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	// For an envelope: its task, and the grant that won it, which must be live too.

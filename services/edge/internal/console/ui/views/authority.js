@@ -80,7 +80,9 @@ export async function authority({ me, signal }) {
             grant.kind === "run" && h("a", { href: path`#/runs/${grant.id}`, "data-key": "open " + grant.id }, "Open"),
             below > 0 && h("button", { class: "link", "aria-expanded": String(open), "data-key": "fold " + grant.id, click: () => (unfolded.set(grant.id, !open), draw()) },
               `${open ? "Hide" : "Show"} ${below.toLocaleString()} below`)),
-          grant.kind !== "run" && scopeFacts(grant.scope)),
+          grant.kind !== "run" && scopeFacts(grant.scope),
+          grant.kind !== "run" && !!grant.parent_id && !!grant.scope?.tools?.length && h("small", {},
+            grant.kind === "envelope" ? "The task's conditions and budgets apply too, as do the conditions of the grants above." : "The conditions of the grants above apply too.")),
         !(grant.kind === "entity" && grant.holder === "operator") && button), open && branch(grant));
     }, 200);
     fill(total, count(grants.length, "live grant"));
