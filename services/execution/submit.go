@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -59,6 +60,9 @@ func (s *server) runFlow(ctx context.Context, caller *grant.Grant, request *remi
 		defer release()
 	}
 	submission, err := s.check(ctx, caller, ref, request)
+	if request.Task != nil && fault.Reason(err) == fault.ReasonInvalid {
+		err = unwrapTask(err)
+	}
 	if submission.RequestDigest = digest; err == nil {
 		err = s.runs.Start(ctx, ref, submission)
 	} else if digest != nil && s.started(ctx, ref, digest) {
@@ -161,6 +165,17 @@ func inline(caller *grant.Grant, ref runner.Ref, request *remitv1.RunRequest) (r
 	data, err := flows.Encode(spec)
 	expires := expiry(p)
 	return run.Submission{Plan: p, Spec: payload.Seal(ref.ID, data, expires), Expires: expires}, err
+}
+
+// unwrapTask names the fields of a lone task as its request does, and not as the flow around it does.
+func unwrapTask(err error) error {
+	violations := fault.ViolationsOf(err)
+	for i, v := range violations {
+		if rest, ok := strings.CutPrefix(v.Field, "tasks[0]"); ok {
+			violations[i].Field = "task" + rest
+		}
+	}
+	return fault.Violations(violations...)
 }
 
 func expiry(p *plan.Plan) *timestamppb.Timestamp {

@@ -59,6 +59,7 @@ func TestABadRequestStartsNothing(t *testing.T) {
 		`{"spec":{"tasks":[{"id":"a","depends_on":["gone"]}]}}`:                                      `"gone"`,
 		`{"spec":{"input_schema":{"required":["region"]},"tasks":[{"id":"a"}]},"input":{"regio":1}}`: "region",
 		`{"task":{"id":"a","execution_model":"analysis","context_prompt":"Think."}}`:                 "model.base_url",
+		`{"task":{"id":"a","checks":["("]}}`:                                                         "task.checks[0]",
 		`{"flow":"chain","task":{"id":"a"}}`:                                                         "exactly one",
 		`{}`:                                                                                         "exactly one",
 	} {
