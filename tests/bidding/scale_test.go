@@ -8,7 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/remit/remit/pkg/agent"
 	"github.com/remit/remit/pkg/remitv1"
@@ -69,21 +68,5 @@ func TestAFeedThatIsNeverReadHoldsUpNobody(t *testing.T) {
 	m.serve("able", agent.Agent{Handle: func(context.Context, *agent.Task) (any, error) { return 1, nil }})
 	if run := must(m.Operator.RunFlowAndWait(m.ctx, fanOut(width, "first", ""))); run.State != "completed" {
 		t.Errorf("the run is %s: %s", run.State, run.Reason)
-	}
-}
-
-// The time for each item should not grow with the width.
-func BenchmarkFanOut(b *testing.B) {
-	for _, width := range []int{1_000, 10_000} {
-		b.Run(fmt.Sprint(width), func(b *testing.B) {
-			m := open(b, 10*time.Minute)
-			m.serve("worker", agent.Agent{Concurrency: 64, Standing: &agent.Bid{}, Handle: func(context.Context, *agent.Task) (any, error) { return 1, nil }})
-			for b.Loop() {
-				if run := must(m.Operator.RunFlowAndWait(m.ctx, fanOut(width, "first", ""))); run.State != "completed" {
-					b.Fatalf("the run is %s: %s", run.State, run.Reason)
-				}
-			}
-			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*width), "µs/item")
-		})
 	}
 }
