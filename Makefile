@@ -2,6 +2,8 @@
 # move the product's dependency versions.
 BIN ?= $(CURDIR)/bin
 export PATH := $(BIN):$(PATH)
+# The suites that need more than Go, or more time.
+TAGS = browser,chaos,interop,node
 
 .PHONY: build demo test chaos bench generate lint
 
@@ -29,9 +31,9 @@ generate: $(BIN)/buf
 	$(BIN)/buf build --path proto/remit/v1 --exclude-imports --as-file-descriptor-set -o services/edge/internal/api/comments.binpb
 
 lint: $(BIN)/buf $(BIN)/golangci-lint
-	go vet ./... ./tests/...
+	go vet -tags $(TAGS) ./... ./tests/...
 	$(BIN)/buf lint
-	$(BIN)/golangci-lint run ./... ./tests/...
+	$(BIN)/golangci-lint run --build-tags $(TAGS) ./... ./tests/...
 
 $(BIN)/buf: tools/go.mod
 	GOWORK=off GOBIN=$(BIN) go -C tools install tool

@@ -53,8 +53,8 @@ func TestNoViewOrReaderSeesAMisplacedCommit(t *testing.T) {
 			if err := l.Follow(ctx, nc, func(*Commit) { seen() }); err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("following gave %v", err)
 			}
-			for commit := range l.Read(t.Context(), AnyNamespace, AnyTopic, 0) {
-				if commit != nil {
+			for commit, err := range l.Read(t.Context(), AnyNamespace, AnyTopic, 0) {
+				if commit != nil || err == nil {
 					t.Error("a reader got it")
 				}
 			}
