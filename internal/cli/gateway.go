@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/internal/config"
+	"github.com/remit/remit/internal/headroom"
 	"github.com/remit/remit/internal/hint"
 	"github.com/remit/remit/internal/host"
 	"github.com/remit/remit/internal/mesh"
@@ -102,6 +103,7 @@ Port 0 picks a free port.`,
 			return invalid("%w", err)
 		}
 		defer flush()
+		defer headroom.Heap(len(host.Names()))()
 		gateway, err := host.Dev(cmd.Context(), cfg, logger())
 		if err != nil {
 			return err
@@ -139,6 +141,7 @@ against the NATS that "remit init" prepared. Any number of replicas may run.`,
 			return invalid("%w", err)
 		}
 		defer flush()
+		defer headroom.Heap(1)()
 		return host.Serve(cmd.Context(), args[0], cfg, logger(), func(addresses map[string]string) {
 			_ = a.show(with(addresses, "service", args[0]), "%s", strings.TrimSpace(args[0]+" is ready.\n"+listeners(addresses)))
 		})

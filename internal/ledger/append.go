@@ -75,9 +75,7 @@ func (l *Ledger) Append(ctx context.Context, draft Draft) (*Commit, error) {
 		msg.Header.Set(telemetry.Header, commit.Traceparent)
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, appendFor)
-	defer cancel()
-	for {
+	for began := time.Now(); ; {
 		commit.Sequence, err = l.publish(ctx, msg, draft.After.Sequence)
 		if err == nil {
 			l.appended(commit)
@@ -99,7 +97,7 @@ func (l *Ledger) Append(ctx context.Context, draft Draft) (*Commit, error) {
 			l.appended(next)
 			return next, nil
 		}
-		if pause(ctx, retryAfter) != nil {
+		if time.Since(began) > appendFor || pause(ctx, retryAfter) != nil {
 			l.log.WarnContext(ctx, "a commit was not acknowledged", "error", err)
 			return nil, errUnavailable
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/headroom"
 	"github.com/remit/remit/internal/telemetry"
 )
 
@@ -63,6 +64,7 @@ type Server struct {
 	conn      *Conn
 	name      string
 	endpoints []*endpoint
+	crew      headroom.Crew
 
 	mu       sync.Mutex
 	calls    map[*Outbox]*endpoint
@@ -107,6 +109,7 @@ func (s *Server) Serve(ctx context.Context, ready func()) error {
 	if err != nil {
 		return fmt.Errorf("start %s: %w", s.name, err)
 	}
+	defer s.crew.Dismiss()
 	defer s.drain()
 	defer s.leave(service)
 
@@ -143,10 +146,10 @@ func (s *Server) accept(ctx context.Context, e *endpoint, r micro.Request) {
 		out.cancel(err)
 		return
 	}
-	go func() {
+	s.crew.Go(func() {
 		defer s.release(id, e, out)
 		out.end(s.run(e, header, r.Data(), out))
-	}()
+	})
 }
 
 func (s *Server) admit(id string, e *endpoint, out *Outbox) error {

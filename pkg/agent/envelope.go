@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -16,8 +17,12 @@ import (
 	"github.com/remit/remit/pkg/remitv1"
 )
 
-// lastWords is how long a stopping agent tries to deliver what its handlers returned.
-const lastWords = 5 * time.Second
+const (
+	// lastWords is how long a stopping agent tries to deliver what its handlers returned.
+	lastWords = 5 * time.Second
+	// replyGrace lets the reply to a result follow the feed's news of it, which is cheaper than cancelling the call.
+	replyGrace = 200 * time.Millisecond
+)
 
 // ClosedError is the context.Cause of a handler whose envelope has closed.
 type ClosedError struct {
@@ -42,6 +47,8 @@ type envelope struct {
 	close context.CancelCauseFunc
 	// doubt asks whether it closed while the feed was down.
 	doubt chan struct{}
+	// submitting is set once the result is on its way.
+	submitting atomic.Bool
 }
 
 // admit gives nil for an envelope that the agent has seen before.
@@ -68,8 +75,13 @@ func (s *session) closed(closed *remitv1.Closed) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.finished.Add(closed.GetEnvelopeId(), struct{}{})
-	if e := s.live[closed.GetEnvelopeId()]; e != nil {
-		e.close(&ClosedError{Reason: closed.GetReason()})
+	e, why := s.live[closed.GetEnvelopeId()], &ClosedError{Reason: closed.GetReason()}
+	switch {
+	case e == nil:
+	case why.Reason == "result" && e.submitting.Load():
+		time.AfterFunc(replyGrace, func() { e.close(why) })
+	default:
+		e.close(why)
 	}
 }
 

@@ -55,6 +55,7 @@ func (e *envelope) beat(task *Task, every time.Duration) {
 // deliver submits the output, or else fails the attempt.
 func (e *envelope) deliver(task *Task, output *remitv1.Json, failure error) {
 	if failure == nil {
+		e.submitting.Store(true)
 		err := e.send(func(ctx context.Context) error {
 			_, err := e.client.SubmitResult(ctx, &remitv1.SubmitResultRequest{Id: task.ID, Output: output, Usage: task.Usage})
 			return err

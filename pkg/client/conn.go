@@ -44,7 +44,8 @@ func dialGRPC(u *url.URL, config *tls.Config) (transport, error) {
 	return grpc.NewClient(net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port)),
 		grpc.WithTransportCredentials(security),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 20 * time.Second}),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: time.Minute}), // a quiet stream must notice a dead peer
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: time.Minute}),       // a quiet stream must notice a dead peer
+		grpc.WithStaticStreamWindowSize(4<<20), grpc.WithStaticConnWindowSize(16<<20), // spares the pings that would estimate them
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
 }
 

@@ -2,6 +2,7 @@ package execution
 
 import (
 	"context"
+	"errors"
 
 	"google.golang.org/grpc/codes"
 
@@ -47,7 +48,7 @@ func (s *server) command(ctx context.Context, taskID string, decide func(tx *run
 		return s.runs.Do(ctx, ref, func(tx *run.Tx) error { return decide(tx, name) })
 	}
 	sequence, err := do()
-	if fault.Code(err) == codes.Aborted {
+	if fault.Code(err) == codes.Aborted && !errors.Is(err, run.ErrTooLate) {
 		if _, err = s.Ledger.Sync(ctx); err == nil {
 			sequence, err = do()
 		}

@@ -21,12 +21,21 @@ import (
 	"github.com/remit/remit/services/edge/internal/gate"
 )
 
+const (
+	// streamWorkers keep their grown stacks from one request to the next. Past them, each gets a new goroutine.
+	streamWorkers = 256
+	// Windows of a fixed size spare the pings that would estimate them.
+	streamWindow, connectionWindow = 256 << 10, 4 << 20
+)
+
 // New serves every method through the gate. Its health is what ready says.
 // A peer may take as long as patience over one message.
 func New(g *gate.Gate, ready func() error, patience time.Duration) *grpc.Server {
 	server := grpc.NewServer(
 		grpc.InTapHandle(cuttable),
 		grpc.MaxRecvMsgSize(limit.MessageBytes),
+		grpc.NumStreamWorkers(streamWorkers),
+		grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connectionWindow),
 		grpc.MaxHeaderListSize(64<<10),
 		grpc.ConnectionTimeout(10*time.Second),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second}),

@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/grant"
@@ -61,9 +62,15 @@ func (tx *Tx) Openings() (openings []*meshv1.Opening, retiring []string) {
 	return openings, retiring
 }
 
+// ErrTooLate refuses a command about a posting that has closed. No later commit could change that.
+var ErrTooLate = fault.Conflict("BIDDING_CLOSED", "the task is no longer open for bids")
+
 func (tx *Tx) posted(name string, attempt uint32) (*Task, *plan.Task, error) {
 	t := tx.tasks[name]
-	if t == nil || tx.Status != Running || t.Status != Bidding || t.Attempt != attempt || tx.orphaned(t) {
+	if t != nil && (t.Attempt > attempt || t.Attempt == attempt && t.Status != Bidding) {
+		return nil, nil, ErrTooLate
+	}
+	if t == nil || tx.Status != Running || t.Attempt != attempt || tx.orphaned(t) {
 		return nil, nil, errMovedOn("attempt %d is not open for bids", attempt)
 	}
 	node, err := tx.node(t)

@@ -58,7 +58,9 @@ type actor struct {
 func (a *actor) wake() {
 	if !a.awake && !a.stopped {
 		a.awake = true
-		a.acting.Go(func() {
+		a.acting.Add(1)
+		a.crew.Go(func() {
+			defer a.acting.Done()
 			for m, ok := a.collect(); ok; m, ok = a.collect() {
 				a.handle(m)
 			}

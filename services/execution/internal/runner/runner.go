@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/headroom"
 	"github.com/remit/remit/internal/ledger"
 	"github.com/remit/remit/internal/plan"
 	"github.com/remit/remit/internal/service"
@@ -44,6 +45,7 @@ type Runner struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 
+	crew            headroom.Crew
 	acting, effects sync.WaitGroup
 
 	// mu guards what follows, and every mailbox.
@@ -122,6 +124,7 @@ func (r *Runner) Run(ctx context.Context) {
 	r.stopped = true
 	r.mu.Unlock()
 	r.acting.Wait()
+	r.crew.Dismiss()
 }
 
 // actor needs the lock.

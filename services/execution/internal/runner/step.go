@@ -21,12 +21,8 @@ import (
 	"github.com/remit/remit/services/execution/internal/run"
 )
 
-const (
-	// stepFor bounds one commit, with the payloads that it reads and saves.
-	stepFor = 30 * time.Second
-	// proposeFor is how long a commit waits for standing bids. Bidding matches any that it misses.
-	proposeFor = 500 * time.Millisecond
-)
+// proposeFor is how long a commit waits for standing bids. Bidding matches any that it misses.
+const proposeFor = 500 * time.Millisecond
 
 // step makes one commit, of as many commands as fit and all that follows from them.
 func (a *actor) step(commands []*job) {
@@ -75,9 +71,8 @@ func (a *actor) failed(commands []*job, err error) {
 
 // commit gives the answer to each command that it had room for. A crash before
 // the append leaves nothing; one after it leaves effects that have deadlines.
+// Each request to NATS has a timeout of its own.
 func (a *actor) commit(ctx context.Context, namespace string, commands []*job) (refusals []error, effects []run.Effect, err error) {
-	ctx, cancel := context.WithTimeout(ctx, stepFor)
-	defer cancel()
 	world, err := a.world(ctx)
 	if err != nil {
 		return nil, nil, err
