@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"errors"
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -75,8 +76,12 @@ func (l *Ledger) Append(ctx context.Context, draft Draft) (*Commit, error) {
 		msg.Header.Set(telemetry.Header, commit.Traceparent)
 	}
 
-	for began := time.Now(); ; {
-		commit.Sequence, err = l.publish(ctx, msg, draft.After.Sequence)
+	msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(draft.After.Sequence, 10))
+
+	for began, try := time.Now(), l.send; ; try = l.publish {
+		if commit.Sequence, err = try(ctx, msg); errors.Is(err, errAlone) {
+			continue
+		}
 		if err == nil {
 			l.appended(commit)
 			return commit, nil
@@ -104,10 +109,10 @@ func (l *Ledger) Append(ctx context.Context, draft Draft) (*Commit, error) {
 	}
 }
 
-func (l *Ledger) publish(ctx context.Context, msg *nats.Msg, after uint64) (uint64, error) {
+func (l *Ledger) publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, publishFor)
 	defer cancel()
-	ack, err := l.js.PublishMsg(ctx, msg, jetstream.WithExpectLastSequencePerSubject(after))
+	ack, err := l.js.PublishMsg(ctx, msg)
 	if err != nil {
 		return 0, err
 	}

@@ -37,6 +37,7 @@ type Ledger struct {
 
 	progress progress
 	barrier  barrier
+	group    group
 	// latest is the last commit that the views have seen.
 	latest atomic.Pointer[Commit]
 	// lost ends when the stream turns out to lack what the views have seen.
@@ -53,7 +54,7 @@ func Config(replicas int) jetstream.StreamConfig {
 	// Message TTLs, schedules and delete markers would each undo DenyPurge or DenyDelete.
 	return jetstream.StreamConfig{
 		Name: Stream, Subjects: []string{"ledger.>"}, Storage: jetstream.FileStorage, Replicas: replicas,
-		Discard: jetstream.DiscardNew, DenyDelete: true, DenyPurge: true, AllowDirect: true,
+		Discard: jetstream.DiscardNew, DenyDelete: true, DenyPurge: true, AllowDirect: true, AllowAtomicPublish: true,
 	}
 }
 

@@ -1,0 +1,123 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"strconv"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/remit/remit/internal/ids"
+)
+
+// One server syncs once for each message, or a few times for a whole atomic
+// batch. So when syncs are the limit and commits queue up, they go as a batch.
+// A cluster groups its syncs by itself.
+const (
+	// lanes is how many messages or batches may be on their way at once.
+	lanes = 2
+	// leastBatch is where a batch becomes cheaper than its messages.
+	leastBatch, mostBatch = 24, 256
+)
+
+// errAlone tells a commit that its batch failed, perhaps over another's expectation, or was stored unacknowledged.
+var errAlone = errors.New("the batch was not acknowledged")
+
+// group is the commits that wait for a lane.
+type group struct {
+	mu      sync.Mutex
+	busy    int
+	waiting []*member
+}
+
+type member struct {
+	msg *nats.Msg
+	// turn gives it a lane, with the batch to send or else alone; or it tells of a batch that another sent.
+	turn chan turn
+}
+
+type turn struct {
+	lane     bool
+	batch    []*member
+	sequence uint64
+	err      error
+}
+
+// send is publish for a commit's first try. It waits for a lane, which is never held longer than one publish.
+func (l *Ledger) send(ctx context.Context, msg *nats.Msg) (uint64, error) {
+	if l.clustered || len(msg.Data) > smallCommit {
+		return l.publish(ctx, msg)
+	}
+	t := l.group.join(msg)
+	if !t.lane {
+		return t.sequence, t.err
+	}
+	defer l.group.pass()
+	if t.batch == nil {
+		return l.publish(ctx, msg)
+	}
+	first, err := l.publishBatch(context.WithoutCancel(ctx), t.batch)
+	for i, m := range t.batch[1:] {
+		m.turn <- turn{sequence: first + 1 + uint64(i), err: err}
+	}
+	return first, err
+}
+
+func (g *group) join(msg *nats.Msg) turn {
+	g.mu.Lock()
+	if g.busy < lanes {
+		g.busy++
+		g.mu.Unlock()
+		return turn{lane: true}
+	}
+	m := &member{msg, make(chan turn, 1)}
+	g.waiting = append(g.waiting, m)
+	g.mu.Unlock()
+	return <-m.turn
+}
+
+// pass hands a lane to the commit that has waited longest.
+func (g *group) pass() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	switch n := min(len(g.waiting), mostBatch); {
+	case n == 0:
+		g.busy--
+	case n < leastBatch:
+		g.waiting[0].turn <- turn{lane: true}
+		g.waiting = g.waiting[1:]
+	default:
+		g.waiting[0].turn <- turn{lane: true, batch: g.waiting[:n:n]}
+		g.waiting = g.waiting[n:]
+	}
+}
+
+// publishBatch gives the sequence of the first message. The server stores all of them in a row, or none.
+func (l *Ledger) publishBatch(ctx context.Context, batch []*member) (uint64, error) {
+	ctx, cancel := context.WithTimeout(ctx, publishFor)
+	defer cancel()
+	nc, id := l.js.Conn(), ids.New("b")
+	var msg *nats.Msg
+	for i, m := range batch {
+		msg = &nats.Msg{Subject: m.msg.Subject, Header: maps.Clone(m.msg.Header), Data: m.msg.Data}
+		msg.Header.Set("Nats-Batch-Id", id)
+		msg.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
+		if i < len(batch)-1 && nc.PublishMsg(msg) != nil {
+			return 0, errAlone
+		}
+	}
+	msg.Header.Set("Nats-Batch-Commit", "1")
+	reply, err := nc.RequestMsgWithContext(ctx, msg)
+	var ack struct {
+		Seq, Count uint64
+		Error      *jetstream.APIError
+	}
+	if err != nil || json.Unmarshal(reply.Data, &ack) != nil || ack.Error != nil || ack.Count != uint64(len(batch)) {
+		return 0, errAlone
+	}
+	return ack.Seq - ack.Count + 1, nil
+}
