@@ -112,7 +112,8 @@ func (o *Outbox) pulled(msg *nats.Msg) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.puller = msg.Reply
-	o.timer.Reset(holdPull)
+	// Idle streams are all answered at one instant, which costs a fraction of waking for each.
+	o.timer.Reset(time.Until(time.Now().Truncate(holdPull).Add(holdPull)))
 	if len(o.items) > 0 || o.ended {
 		o.flush()
 	}

@@ -20,7 +20,7 @@ import (
 )
 
 // tickEvery is how late a window may close.
-const tickEvery = 50 * time.Millisecond
+const tickEvery = 200 * time.Millisecond
 
 type server struct {
 	*service.Deps

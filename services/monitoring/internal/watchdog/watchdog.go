@@ -15,7 +15,7 @@ import (
 
 const (
 	// Tick is how often Due should be asked.
-	Tick = 50 * time.Millisecond
+	Tick = 200 * time.Millisecond
 	// A longer gap between ticks means that the process was paused, with heartbeats yet to be read.
 	pausedAfter = time.Second
 	retryAfter  = 250 * time.Millisecond
