@@ -3,7 +3,7 @@ package backup_test
 import (
 	"context"
 	"fmt"
-	"net"
+	"net/netip"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -16,6 +16,7 @@ import (
 	"github.com/remit/remit/internal/host"
 	"github.com/remit/remit/internal/ledger"
 	"github.com/remit/remit/internal/natsd"
+	"github.com/remit/remit/internal/porttest"
 	"github.com/remit/remit/internal/service"
 )
 
@@ -23,9 +24,8 @@ func deployCluster(t *testing.T) *deployment {
 	var ports []int
 	var routes []string
 	for range 3 {
-		probe := must(net.Listen("tcp", "127.0.0.1:0"))
-		ports, routes = append(ports, probe.Addr().(*net.TCPAddr).Port), append(routes, "nats://"+probe.Addr().String())
-		refused(t, probe.Close(), "")
+		address := porttest.Address(t)
+		ports, routes = append(ports, int(netip.MustParseAddrPort(address).Port())), append(routes, "nats://"+address)
 	}
 	d := &deployment{t: t, cfg: host.OnFreePorts(t.TempDir())}
 	var nodes []*natsd.Server

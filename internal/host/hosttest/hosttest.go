@@ -8,6 +8,7 @@ import (
 
 	"github.com/remit/remit/internal/config"
 	"github.com/remit/remit/internal/host"
+	"github.com/remit/remit/internal/porttest"
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/remitv1"
 )
@@ -27,6 +28,10 @@ type Gateway struct {
 func Start(t testing.TB, configure func(*config.Config)) *Gateway {
 	t.Helper()
 	g := &Gateway{Config: host.OnFreePorts(t.TempDir()), t: t}
+	listen := &g.Config.Listen
+	for _, address := range []*string{&listen.HTTP, &listen.WS, &listen.MCP, &listen.GRPC, &listen.NATS} {
+		*address = porttest.Address(t)
+	}
 	if configure != nil {
 		configure(g.Config)
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/remit/remit/internal/config"
+	"github.com/remit/remit/internal/porttest"
 	"github.com/remit/remit/internal/secret"
 )
 
@@ -177,7 +178,7 @@ func serve(t testing.TB, kind string, f *fixture) *site {
 }
 
 func (s *site) start(f *fixture) {
-	address, options := "127.0.0.1:0", s.options
+	address, options := porttest.Address(s.t), s.options
 	if s.Server != nil {
 		address = s.Listener.Addr().String()
 	}
