@@ -35,6 +35,7 @@ type Outbox struct {
 	puller  string        // the reply subject of the pull being held
 	subject string        // where pulls arrive, once a second one is needed
 	timer   *time.Timer
+	due     time.Time
 	opened  bool
 	ended   bool
 	failure error
@@ -45,7 +46,7 @@ func newOutbox(ctx context.Context, conn *Conn, puller string) *Outbox {
 	o.ctx, o.cancel = context.WithCancelCause(ctx)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.timer = time.AfterFunc(holdPull, o.tick)
+	o.due, o.timer = time.Now().Add(holdPull), time.AfterFunc(holdPull, o.tick)
 	return o
 }
 
@@ -113,21 +114,28 @@ func (o *Outbox) pulled(msg *nats.Msg) {
 	defer o.mu.Unlock()
 	o.puller = msg.Reply
 	// Idle streams are all answered at one instant, which costs a fraction of waking for each.
-	o.timer.Reset(time.Until(time.Now().Truncate(holdPull).Add(holdPull)))
+	o.tickIn(time.Until(time.Now().Truncate(holdPull).Add(holdPull)))
 	if len(o.items) > 0 || o.ended {
 		o.flush()
 	}
 }
 
+func (o *Outbox) tickIn(wait time.Duration) {
+	o.due = time.Now().Add(wait)
+	o.timer.Reset(wait)
+}
+
 func (o *Outbox) tick() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.puller != "" {
+	switch {
+	case time.Now().Before(o.due): // it was put off while this tick waited for the lock
+	case o.puller != "":
 		o.flush()
-		return
+	default:
+		o.conn.direct.Delete(o.subject)
+		o.cancel(errAbandoned)
 	}
-	o.conn.direct.Delete(o.subject)
-	o.cancel(errAbandoned)
 }
 
 // flush answers the pull being held, if there is one.
@@ -151,7 +159,7 @@ func (o *Outbox) flush() {
 			o.subject = o.conn.listen(o.pulled)
 		}
 		header.Set(headerNext, o.subject)
-		o.timer.Reset(abandonAfter)
+		o.tickIn(abandonAfter)
 	}
 	o.conn.reply(o.puller, header, o.items)
 	o.puller, o.items = "", nil
