@@ -22,11 +22,14 @@ func (c *Crew) Go(job func()) {
 		c.idle = c.idle[:last]
 		return
 	}
-	go func() {
-		for next := make(chan func(), 1); job != nil; job = c.await(next) {
-			job()
-		}
-	}()
+	go c.work(job)
+}
+
+// work takes job as an argument, and not from a closure, so that it is not kept alive while idle.
+func (c *Crew) work(job func()) {
+	for next := make(chan func(), 1); job != nil; job = c.await(next) {
+		job()
+	}
 }
 
 func (c *Crew) await(next chan func()) func() {
