@@ -32,3 +32,12 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	}
 	return ctx.Err()
 }
+
+// Persist repeats a call for as long as it fails in a way that may pass, and ctx lasts.
+func Persist(ctx context.Context, passing func(error) bool, call func() error) error {
+	for pause := (Backoff{}); ; {
+		if err := call(); !passing(err) || pause.Wait(ctx) != nil {
+			return err
+		}
+	}
+}

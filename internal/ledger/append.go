@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/remit/remit/internal/backoff"
 	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/ids"
@@ -87,7 +88,7 @@ func (l *Ledger) Append(ctx context.Context, draft Draft) (*Commit, error) {
 			return commit, nil
 		}
 		if errors.Is(err, nats.ErrMaxPayload) {
-			return nil, fault.TooLarge("the change does not fit in one ledger commit of %d KiB", l.js.Conn().MaxPayload()>>10)
+			return nil, fault.TooLarge("the change does not fit in one ledger commit of %d KiB", l.writer.Conn().MaxPayload()>>10)
 		}
 		if refused(err) {
 			l.log.ErrorContext(ctx, "NATS refused a commit", "error", err)
@@ -102,7 +103,7 @@ func (l *Ledger) Append(ctx context.Context, draft Draft) (*Commit, error) {
 			l.appended(next)
 			return next, nil
 		}
-		if time.Since(began) > appendFor || pause(ctx, retryAfter) != nil {
+		if time.Since(began) > appendFor || backoff.Sleep(ctx, retryAfter) != nil {
 			l.log.WarnContext(ctx, "a commit was not acknowledged", "error", err)
 			return nil, errUnavailable
 		}
@@ -112,7 +113,7 @@ func (l *Ledger) Append(ctx context.Context, draft Draft) (*Commit, error) {
 func (l *Ledger) publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, publishFor)
 	defer cancel()
-	ack, err := l.js.PublishMsg(ctx, msg)
+	ack, err := l.writer.PublishMsg(ctx, msg)
 	if err != nil {
 		return 0, err
 	}
@@ -136,13 +137,4 @@ func (l *Ledger) successor(ctx context.Context, subject string, head Head) *Comm
 	}
 	commit, _ := Decode(msg.Subject, msg.Sequence, msg.Header, msg.Data) // the follower reports one that is unreadable
 	return commit
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

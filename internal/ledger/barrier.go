@@ -93,20 +93,20 @@ func (l *Ledger) head() (uint64, error) {
 	defer cancel()
 	if l.clustered {
 		// A node that is cut off answers reads with an old head, but never acknowledges a write.
-		ack, err := l.js.Publish(ctx, barrierSubject, nil)
+		ack, err := l.writer.Publish(ctx, barrierSubject, nil)
 		if err != nil {
 			return 0, err
 		}
 		return ack.Sequence, nil
 	}
 	if latest := l.latest.Load(); latest != nil && latest.Size() > smallCommit {
-		stream, err := l.js.Stream(ctx, Stream)
+		stream, err := l.reader.Stream(ctx, Stream)
 		if err != nil {
 			return 0, err
 		}
 		return stream.CachedInfo().State.LastSeq, nil
 	}
-	last, err := l.js.Conn().RequestWithContext(ctx, "$JS.API.DIRECT.GET."+Stream, []byte(`{"last_by_subj":">"}`))
+	last, err := l.reader.Conn().RequestWithContext(ctx, "$JS.API.DIRECT.GET."+Stream, []byte(`{"last_by_subj":">"}`))
 	if err != nil || last.Header.Get("Status") == "404" {
 		return 0, err
 	}

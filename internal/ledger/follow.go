@@ -8,6 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/remit/remit/internal/backoff"
 )
 
 // stallAfter is how long the views may stand still, while someone waits for
@@ -30,11 +32,18 @@ func (l *Ledger) Follow(ctx context.Context, nc *nats.Conn, views ...View) error
 	defer context.AfterFunc(l.lost, func() { fail(context.Cause(l.lost)) })()
 	go l.recheckAfterOutages(following, nc.StatusChanged(nats.RECONNECTING, nats.CONNECTED))
 	var applying sync.Mutex // a replaced consumer may still deliver
+	var synced string       // the last batch known to be durable
 	receive := func(msg jetstream.Msg) {
 		applying.Lock()
 		defer applying.Unlock()
 		if following.Err() != nil {
 			return
+		}
+		if batch := msg.Headers().Get(batchHeader); batch != "" && batch != synced {
+			if l.awaitSync(following) != nil {
+				return
+			}
+			synced = batch
 		}
 		if err := l.apply(msg, views); err != nil {
 			fail(err)
@@ -43,7 +52,7 @@ func (l *Ledger) Follow(ctx context.Context, nc *nats.Conn, views ...View) error
 	for following.Err() == nil {
 		if err := l.consume(following, js, receive); err != nil && following.Err() == nil {
 			l.log.WarnContext(ctx, "cannot follow the ledger; trying again", "error", err)
-			_ = pause(following, stallAfter)
+			_ = backoff.Sleep(following, stallAfter)
 		}
 	}
 	applying.Lock() // no view runs after Follow has returned
@@ -69,7 +78,7 @@ func (l *Ledger) consume(ctx context.Context, js jetstream.JetStream, receive je
 		return err
 	}
 	defer consuming.Stop()
-	for stuckAt, waited := uint64(0), false; pause(ctx, stallAfter) == nil; {
+	for stuckAt, waited := uint64(0), false; backoff.Sleep(ctx, stallAfter) == nil; {
 		at, waiting := l.progress.position()
 		if waiting && waited && at == stuckAt {
 			break

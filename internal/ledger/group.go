@@ -5,12 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/remit/remit/internal/backoff"
 	"github.com/remit/remit/internal/ids"
 )
 
@@ -22,9 +25,12 @@ const (
 	lanes = 2
 	// leastBatch is where a batch becomes cheaper than its messages.
 	leastBatch, mostBatch = 24, 256
+
+	batchHeader = "Nats-Batch-Id"
 )
 
-// errAlone tells a commit that its batch failed, perhaps over another's expectation, or was stored unacknowledged.
+// errAlone tells a commit to go by itself: no lane came free in time, or its batch
+// failed, perhaps over another's expectation, or was stored unacknowledged.
 var errAlone = errors.New("the batch was not acknowledged")
 
 // group is the commits that wait for a lane.
@@ -77,7 +83,26 @@ func (g *group) join(msg *nats.Msg) turn {
 	m := &member{msg, make(chan turn, 1)}
 	g.waiting = append(g.waiting, m)
 	g.mu.Unlock()
+	select {
+	case t := <-m.turn:
+		return t
+	case <-time.After(publishFor):
+	}
+	if g.leave(m) {
+		return turn{err: errAlone}
+	}
 	return <-m.turn
+}
+
+// leave reports whether a member was still waiting.
+func (g *group) leave(m *member) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	i := slices.Index(g.waiting, m)
+	if i >= 0 {
+		g.waiting = slices.Delete(g.waiting, i, i+1)
+	}
+	return i >= 0
 }
 
 // pass hands a lane to the commit that has waited longest.
@@ -100,11 +125,11 @@ func (g *group) pass() {
 func (l *Ledger) publishBatch(ctx context.Context, batch []*member) (uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, publishFor)
 	defer cancel()
-	nc, id := l.js.Conn(), ids.New("b")
+	nc, id := l.writer.Conn(), ids.New("b")
 	var msg *nats.Msg
 	for i, m := range batch {
 		msg = &nats.Msg{Subject: m.msg.Subject, Header: maps.Clone(m.msg.Header), Data: m.msg.Data}
-		msg.Header.Set("Nats-Batch-Id", id)
+		msg.Header.Set(batchHeader, id)
 		msg.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
 		if i < len(batch)-1 && nc.PublishMsg(msg) != nil {
 			return 0, errAlone
@@ -120,4 +145,18 @@ func (l *Ledger) publishBatch(ctx context.Context, batch []*member) (uint64, err
 		return 0, errAlone
 	}
 	return ack.Seq - ack.Count + 1, nil
+}
+
+// awaitSync returns once every batch that a consumer has seen is on the disk. The server
+// shows a batch to consumers before it syncs it, but answers no get until it has.
+func (l *Ledger) awaitSync(ctx context.Context) error {
+	return backoff.Persist(ctx, func(err error) bool { return err != nil }, func() error {
+		ctx, cancel := context.WithTimeout(ctx, publishFor)
+		defer cancel()
+		_, err := l.stream.GetLastMsgForSubject(ctx, barrierSubject) // any get will do, and this one's answer is empty
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil
+		}
+		return err
+	})
 }

@@ -28,12 +28,12 @@ var errUnavailable = fault.Unavailable("the ledger is unavailable; try again")
 
 // Ledger is one process's access to the stream.
 type Ledger struct {
-	js        jetstream.JetStream
-	stream    jetstream.Stream
-	log       *slog.Logger
-	clustered bool
-	epoch     atomic.Uint32
-	appended  func(*Commit)
+	writer, reader jetstream.JetStream
+	stream         jetstream.Stream
+	log            *slog.Logger
+	clustered      bool
+	epoch          atomic.Uint32
+	appended       func(*Commit)
 
 	progress progress
 	barrier  barrier
@@ -84,7 +84,7 @@ func Open(ctx context.Context, nc *nats.Conn, log *slog.Logger) (*Ledger, error)
 		return nil, fmt.Errorf("open the ledger: %w", err)
 	}
 	l := &Ledger{
-		js: js, stream: stream, log: log, clustered: stream.CachedInfo().Config.Replicas > 1,
+		writer: js, reader: js, stream: stream, log: log, clustered: stream.CachedInfo().Config.Replicas > 1,
 		heads: map[string]Head{}, queues: map[string][]*write{}, appended: func(*Commit) {},
 	}
 	l.lost, l.lose = context.WithCancelCause(context.Background())
@@ -92,12 +92,19 @@ func Open(ctx context.Context, nc *nats.Conn, log *slog.Logger) (*Ledger, error)
 	return l, nil
 }
 
+// WriteOn moves writes to another connection, and leaves the first to reads. It comes before any write.
+// A server answers a get in its connection's read loop, and not while it syncs, so all that follows a get waits with it.
+func (l *Ledger) WriteOn(nc *nats.Conn) (err error) {
+	l.writer, err = jetstream.New(nc)
+	return err
+}
+
 // OnAppend has each commit that this process stores shown to hear. It comes before any write.
 func (l *Ledger) OnAppend(hear func(*Commit)) { l.appended = hear }
 
 // Last gives the stream's last sequence. Unlike Sync it never writes, so it suits probes and must not guard authority.
 func (l *Ledger) Last(ctx context.Context) (uint64, error) {
-	stream, err := l.js.Stream(ctx, Stream)
+	stream, err := l.reader.Stream(ctx, Stream)
 	if err != nil {
 		return 0, err
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/remit/remit/internal/backoff"
 )
 
 // Remedy tells an operator what to do about a ledger that has lost commits.
@@ -33,7 +35,7 @@ func (l *Ledger) suspectLoss(seen uint64) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), publishFor)
 	defer cancel()
-	stream, err := l.js.Stream(ctx, Stream)
+	stream, err := l.reader.Stream(ctx, Stream)
 	switch {
 	case errors.Is(err, jetstream.ErrStreamNotFound):
 		l.lose(ErrMissing)
@@ -67,7 +69,7 @@ func (l *Ledger) recheckAfterOutages(ctx context.Context, changes <-chan nats.St
 			if err == nil && !held {
 				l.lose(fmt.Errorf("NATS came back without ledger message %d, so it may have lost a revocation. %s", before.Sequence, Remedy))
 			}
-			if err == nil || pause(ctx, stallAfter) != nil {
+			if err == nil || backoff.Sleep(ctx, stallAfter) != nil {
 				break
 			}
 		}

@@ -45,7 +45,7 @@ func TestNoViewOrReaderSeesAMisplacedCommit(t *testing.T) {
 			must(err)
 			data, err := proto.Marshal(&ledgerv1.Record{Body: commit.Body})
 			must(err)
-			_, err = l.js.Publish(t.Context(), c.subject, data)
+			_, err = l.writer.Publish(t.Context(), c.subject, data)
 			must(err)
 
 			ctx, seen := context.WithCancel(t.Context())

@@ -8,6 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/synadia-io/orbit.go/jetstreamext"
+
+	"github.com/remit/remit/internal/backoff"
 )
 
 const (
@@ -31,7 +33,7 @@ func (l *Ledger) Read(ctx context.Context, namespace, topic string, after uint64
 		last, err := l.lastOnLeader(ctx, subject)
 		for more := true; err == nil && (more || after < last); {
 			if !more { // a replica that is behind has answered
-				if err = pause(ctx, retryAfter); err != nil {
+				if err = backoff.Sleep(ctx, retryAfter); err != nil {
 					break
 				}
 			}
@@ -56,7 +58,7 @@ func (l *Ledger) Read(ctx context.Context, namespace, topic string, after uint64
 func (l *Ledger) page(ctx context.Context, subject string, after uint64) (page []*jetstream.RawStreamMsg, more bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, appendFor)
 	defer cancel()
-	messages, err := jetstreamext.GetBatch(ctx, l.js, Stream, pageCommits,
+	messages, err := jetstreamext.GetBatch(ctx, l.reader, Stream, pageCommits,
 		jetstreamext.GetBatchSeq(after+1), jetstreamext.GetBatchSubject(subject), jetstreamext.GetBatchMaxBytes(pageBytes))
 	if err != nil {
 		return nil, false, err
@@ -84,7 +86,7 @@ func (l *Ledger) lastOnLeader(ctx context.Context, subject string) (uint64, erro
 	if err != nil {
 		return 0, err
 	}
-	msg, err := l.js.Conn().RequestWithContext(ctx, "$JS.API.STREAM.MSG.GET."+Stream, question)
+	msg, err := l.reader.Conn().RequestWithContext(ctx, "$JS.API.STREAM.MSG.GET."+Stream, question)
 	if err != nil {
 		return 0, err
 	}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/remit/remit/internal/backoff"
 )
 
 // Reaches gives an error unless the stream has no gaps, and holds a commit with
@@ -27,7 +29,7 @@ func (l *Ledger) Reaches(ctx context.Context, sequence uint64, body []byte) erro
 			}
 			return fmt.Errorf("the ledger's message %d is another", sequence)
 		}
-		if errors.Is(err, jetstream.ErrMsgNotFound) || pause(ctx, stallAfter) != nil {
+		if errors.Is(err, jetstream.ErrMsgNotFound) || backoff.Sleep(ctx, stallAfter) != nil {
 			return fmt.Errorf("read the ledger's message %d: %w", sequence, err)
 		}
 	}

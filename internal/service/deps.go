@@ -1,13 +1,17 @@
 // Package service is the shell that all six services share. Each reads alike:
 //
 //	func Run(ctx context.Context, deps *service.Deps) error {
-//		s := newServer(deps)
+//		s := &server{Deps: deps, view: newView()}
 //		if err := deps.Follow(ctx, s.view.Apply); err != nil {
 //			return err
 //		}
-//		service.Handle(deps, remitv1.FlowService_GetFlow_FullMethodName, mesh.Quick, s.getFlow)
-//		mesh.Handle(deps.Server, mesh.Quick, s.openEnvelope)
+//		s.register()
 //		return deps.Serve(ctx, s.keepTime)
+//	}
+//
+//	func (s *server) register() {
+//		service.Handle(s.Deps, remitv1.FlowService_GetFlow_FullMethodName, mesh.Quick, s.getFlow)
+//		mesh.Handle(s.Server, mesh.Quick, s.openEnvelope)
 //	}
 package service
 

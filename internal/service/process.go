@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
@@ -15,11 +14,9 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/remit/remit/internal/config"
-	"github.com/remit/remit/internal/grant"
 	"github.com/remit/remit/internal/ledger"
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/internal/payload"
-	"github.com/remit/remit/internal/snapshot"
 	"github.com/remit/remit/internal/telemetry"
 	"github.com/remit/remit/internal/telemetry/metrics"
 )
@@ -44,10 +41,11 @@ type Host struct {
 
 // process is what the services in one process share.
 type process struct {
-	host     Host
-	nats     *nats.Conn
-	witness  *witness
-	caughtUp chan struct{}
+	host Host
+	// nats carries the mesh and all writes. The ledger is followed on feed and read on reads, so that none holds up another.
+	nats, feed, reads *nats.Conn
+	witness           *witness
+	caughtUp          chan struct{}
 	// joined is closed when the last service has added its views.
 	joined   chan struct{}
 	stopping func() bool
@@ -100,6 +98,12 @@ func Run(ctx context.Context, host Host, services ...Service) error {
 	}
 	stateful := Deps{}
 	if p.toJoin > 0 {
+		for _, own := range []**nats.Conn{&p.feed, &p.reads} {
+			if *own, err = host.Dial(name); err != nil {
+				return fmt.Errorf("connect to NATS: %w", err)
+			}
+			defer (*own).Close()
+		}
 		stop, err := p.openLedger(running, name, &stateful, fail)
 		if err != nil {
 			return err
@@ -130,83 +134,6 @@ func Run(ctx context.Context, host Host, services ...Service) error {
 }
 
 func isEdge(s Service) bool { return s.Name == mesh.Edge }
-
-// openLedger fills in deps, and starts following once every service has added its views.
-func (p *process) openLedger(ctx context.Context, name string, deps *Deps, fail func(error)) (stop func(), err error) {
-	if deps.Ledger, err = ledger.Open(ctx, p.nats, p.host.Log); err != nil {
-		return nil, err
-	}
-	if deps.Ledger.Restoring() {
-		return nil, ledger.ErrRestoring
-	}
-	if p.witness, err = newWitness(p.host); err != nil {
-		return nil, err
-	}
-	if deps.Payloads, err = payload.Open(ctx, p.nats, p.host.Log); err != nil {
-		return nil, err
-	}
-	own, err := p.host.Dial(name)
-	if err != nil {
-		return nil, fmt.Errorf("connect to NATS: %w", err)
-	}
-	deps.Grants = grant.NewTree()
-	deps.Snapshot = snapshot.Open(p.host.Config.Data, name, deps.Grants, p.host.Log)
-	snapshot.Keep(deps.Snapshot, "witness", p.witness)
-	deps.Snapshot.Add(p.observe(deps.Ledger, own.IsConnected))
-
-	following, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var follower sync.WaitGroup
-	follower.Go(func() {
-		select {
-		case <-p.joined:
-		case <-following.Done():
-			return
-		}
-		if err := deps.Snapshot.Restore(following, deps.Ledger); err != nil {
-			fail(err)
-			return
-		}
-		follower.Go(func() {
-			if err := p.guard(following, deps); err != nil {
-				fail(err)
-			}
-		})
-		if err := deps.Ledger.Follow(following, own, deps.Snapshot.Apply); err != nil {
-			fail(err)
-		}
-	})
-	return func() { cancel(); follower.Wait(); own.Close(); deps.Snapshot.Close() }, nil
-}
-
-// guard lets the services start once the views have caught up and match the
-// checkpoint, and then saves checkpoints and snapshots until ctx ends.
-func (p *process) guard(ctx context.Context, deps *Deps) error {
-	if !catchUp(ctx, deps.Ledger) {
-		return nil
-	}
-	if err := p.witness.check(); err != nil {
-		return err
-	}
-	close(p.caughtUp)
-	var saving sync.WaitGroup
-	defer saving.Wait()
-	saving.Go(func() { deps.Snapshot.Run(ctx, p.witness.save) }) // no snapshot is newer than the checkpoint
-	p.witness.keep(ctx)
-	return nil
-}
-
-func catchUp(ctx context.Context, l *ledger.Ledger) bool {
-	for ctx.Err() == nil {
-		if _, err := l.Sync(ctx); err == nil {
-			return true
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(250 * time.Millisecond):
-		}
-	}
-	return false
-}
 
 func (p *process) follow(ctx context.Context) error {
 	p.mu.Lock()
