@@ -36,6 +36,8 @@ var (
 	ErrNotFound = New(codes.NotFound, ReasonNotFound, "not found, or not within this token's authority")
 	// ErrUnauthenticated answers for any token that does not resolve.
 	ErrUnauthenticated = New(codes.Unauthenticated, ReasonUnauthenticated, "the token is missing, malformed, expired or revoked")
+	// ErrBiddingClosed refuses a bid, or any other word on a posting that has closed. No later commit could change that.
+	ErrBiddingClosed = Conflict("BIDDING_CLOSED", "the task is no longer open for bids")
 
 	errCancelled = New(codes.Canceled, ReasonCancelled, "the request was cancelled")
 	errInternal  = New(codes.Internal, ReasonInternal, "internal error; see the gateway's log")
@@ -108,6 +110,9 @@ func RateLimited(after time.Duration, message string) error {
 func Unavailable(format string, args ...any) error {
 	return New(codes.Unavailable, ReasonUnavailable, fmt.Sprintf(format, args...))
 }
+
+// IsUnavailable reports whether an error invites another try.
+func IsUnavailable(err error) bool { return Code(err) == codes.Unavailable }
 
 // OutcomeUnknown says that a tool may have acted. Unlike Unavailable, it does not invite another try.
 func OutcomeUnknown(format string, args ...any) error {

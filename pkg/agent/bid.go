@@ -124,7 +124,7 @@ func (b *bidder) place(ctx context.Context, p *remitv1.Posting, terms Bid) {
 	defer b.release(p)
 	ctx, cancel := context.WithTimeout(ctx, bidTimeout)
 	defer cancel()
-	err := persist(ctx, func() error {
+	err := backoff.Persist(ctx, client.Temporary, func() error {
 		_, err := b.agent.Client.PlaceBid(ctx, &remitv1.PlaceBidRequest{
 			Id: p.GetTaskId(), Attempt: p.GetAttempt(),
 			Cost: said(terms.Cost), DurationSecs: said(terms.DurationSecs), Confidence: said(terms.Confidence),
@@ -137,15 +137,5 @@ func (b *bidder) place(ctx context.Context, p *remitv1.Posting, terms Bid) {
 		_ = backoff.Sleep(ctx, holdFor)
 	case !lost && ctx.Err() == nil:
 		b.agent.Log.Warn("a bid was refused", "task", p.GetTaskId(), "error", client.Message(err))
-	}
-}
-
-// persist repeats a call for as long as it may yet succeed and ctx lasts.
-func persist(ctx context.Context, call func() error) error {
-	var pause backoff.Backoff
-	for {
-		if err := call(); !client.Temporary(err) || pause.Wait(ctx) != nil {
-			return err
-		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/remit/remit/internal/backoff"
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/remitv1"
 )
@@ -152,7 +153,7 @@ func (e *envelope) watch() {
 // send makes a call with the DCT, through outages, until the envelope closes.
 // A DCT that is refused has been retired, perhaps by an earlier try whose reply was lost.
 func (e *envelope) send(call func(context.Context) error) error {
-	err := persist(e.open, func() error { return call(e.open) })
+	err := backoff.Persist(e.open, client.Temporary, func() error { return call(e.open) })
 	if status.Code(err) == codes.Unauthenticated {
 		e.close(&ClosedError{})
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/remit/remit/internal/backoff"
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/remitv1"
 )
@@ -61,7 +62,7 @@ func (t *Task) Delegate(ctx context.Context, spec *remitv1.TaskSpec, result any)
 		if state := child.GetState(); state == "failed" || state == "cancelled" || state == "skipped" {
 			return fmt.Errorf("the sub-task %s ended as %s: %s", child.GetName(), state, child.GetReason())
 		}
-		if err := persist(ctx, func() (err error) {
+		if err := backoff.Persist(ctx, client.Temporary, func() (err error) {
 			child, err = t.Client.GetTask(ctx, &remitv1.GetTaskRequest{Id: id, Wait: true})
 			return err
 		}); err != nil {
@@ -71,7 +72,7 @@ func (t *Task) Delegate(ctx context.Context, spec *remitv1.TaskSpec, result any)
 	if result == nil {
 		return nil
 	}
-	return persist(ctx, func() error {
+	return backoff.Persist(ctx, client.Temporary, func() error {
 		artifact, err := t.Client.GetArtifact(ctx, &remitv1.GetArtifactRequest{Id: id})
 		if err != nil {
 			return err

@@ -50,20 +50,25 @@ func Run(ctx context.Context, deps *service.Deps) error {
 	}
 	defer stop()
 
-	mesh.Handle(deps.Server, mesh.Quick, s.checkAndResolve)
-	mesh.Handle(deps.Server, mesh.Quick, s.mintDCT)
-	mesh.Handle(deps.Server, mesh.Quick, s.issueRDIDs)
-	service.Handle(deps, remitv1.AuthorityService_CreateEntity_FullMethodName, mesh.Quick, s.createEntity)
-	service.Handle(deps, remitv1.AuthorityService_ListEntities_FullMethodName, mesh.Quick, s.listEntities)
-	service.Handle(deps, remitv1.AuthorityService_DeleteEntity_FullMethodName, mesh.Quick, s.deleteEntity)
-	service.Handle(deps, remitv1.AuthorityService_RotateEntity_FullMethodName, mesh.Quick, s.rotateEntity)
-	service.Handle(deps, remitv1.AuthorityService_DeriveToken_FullMethodName, mesh.Quick, s.deriveToken)
-	service.Handle(deps, remitv1.AuthorityService_WhoAmI_FullMethodName, mesh.Quick, s.whoAmI)
-	service.Handle(deps, remitv1.AuthorityService_ListGrants_FullMethodName, mesh.Quick, s.listGrants)
-	service.Handle(deps, remitv1.AuthorityService_Revoke_FullMethodName, mesh.Quick, s.revoke)
-	service.Handle(deps, remitv1.ChannelService_CreateChannel_FullMethodName, mesh.Quick, s.createChannel)
-	service.Handle(deps, remitv1.ChannelService_ListChannels_FullMethodName, mesh.Quick, s.listChannels)
+	s.register()
 	return deps.Serve(ctx, loops...)
+}
+
+func (s *server) register() {
+	service.Handle(s.Deps, remitv1.AuthorityService_CreateEntity_FullMethodName, mesh.Quick, s.createEntity)
+	service.Handle(s.Deps, remitv1.AuthorityService_ListEntities_FullMethodName, mesh.Quick, s.listEntities)
+	service.Handle(s.Deps, remitv1.AuthorityService_DeleteEntity_FullMethodName, mesh.Quick, s.deleteEntity)
+	service.Handle(s.Deps, remitv1.AuthorityService_RotateEntity_FullMethodName, mesh.Quick, s.rotateEntity)
+	service.Handle(s.Deps, remitv1.AuthorityService_DeriveToken_FullMethodName, mesh.Quick, s.deriveToken)
+	service.Handle(s.Deps, remitv1.AuthorityService_WhoAmI_FullMethodName, mesh.Quick, s.whoAmI)
+	service.Handle(s.Deps, remitv1.AuthorityService_ListGrants_FullMethodName, mesh.Quick, s.listGrants)
+	service.Handle(s.Deps, remitv1.AuthorityService_Revoke_FullMethodName, mesh.Quick, s.revoke)
+	service.Handle(s.Deps, remitv1.ChannelService_CreateChannel_FullMethodName, mesh.Quick, s.createChannel)
+	service.Handle(s.Deps, remitv1.ChannelService_ListChannels_FullMethodName, mesh.Quick, s.listChannels)
+
+	mesh.Handle(s.Server, mesh.Quick, s.checkAndResolve)
+	mesh.Handle(s.Server, mesh.Quick, s.mintDCT)
+	mesh.Handle(s.Server, mesh.Quick, s.issueRDIDs)
 }
 
 // decision gives the events of one write. It runs again if another replica wrote first.

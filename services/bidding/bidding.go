@@ -52,11 +52,16 @@ func Run(ctx context.Context, deps *service.Deps) error {
 	s.broadcast(&meshv1.Presence{Hello: true})
 	s.update(s.pool.Start)
 
-	service.Stream(deps, remitv1.AgentService_StreamFeed_FullMethodName, s.streamFeed)
-	service.Handle(deps, remitv1.AgentService_PlaceBid_FullMethodName, mesh.Quick, s.placeBid)
-	service.Handle(deps, remitv1.AgentService_ListAgents_FullMethodName, mesh.Quick, s.listAgents)
-	mesh.Handle(deps.Server, mesh.Quick, s.propose)
+	s.register()
 	return deps.Serve(ctx, s.dispatch, every(tickEvery, func() { s.update(s.pool.Tick) }), every(announceEvery, s.announceAll))
+}
+
+func (s *server) register() {
+	service.Stream(s.Deps, remitv1.AgentService_StreamFeed_FullMethodName, s.streamFeed)
+	service.Handle(s.Deps, remitv1.AgentService_PlaceBid_FullMethodName, mesh.Quick, s.placeBid)
+	service.Handle(s.Deps, remitv1.AgentService_ListAgents_FullMethodName, mesh.Quick, s.listAgents)
+
+	mesh.Handle(s.Server, mesh.Quick, s.propose)
 }
 
 func (s *server) apply(commit *ledger.Commit) {

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/remit/remit/internal/backoff"
 	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/grant"
@@ -92,7 +93,7 @@ func (s *server) open(ctx context.Context, caller *grant.Grant, notice pool.Noti
 	group, both := errgroup.WithContext(ctx)
 	fetch := func(call func() error) {
 		group.Go(func() error {
-			return persist(both, func() error {
+			return backoff.Persist(both, fault.IsUnavailable, func() error {
 				if notice.Stale() {
 					return fault.ErrNotFound
 				}

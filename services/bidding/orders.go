@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/remit/remit/internal/backoff"
 	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/mesh"
@@ -55,7 +56,7 @@ func (s *server) dispatch(ctx context.Context) error {
 func (s *server) carryOut(ctx context.Context, order *pool.Order) {
 	ctx, span := telemetry.Join(telemetry.Continue(ctx, order.Traceparent), "bidding order")
 	defer span.End()
-	err := persist(ctx, func() error {
+	err := backoff.Persist(ctx, fault.IsUnavailable, func() error {
 		if order.Stale() {
 			return nil
 		}
@@ -77,18 +78,4 @@ func (s *server) carryOut(ctx context.Context, order *pool.Order) {
 func overtaken(err error) bool {
 	code := fault.Code(err)
 	return code == codes.Aborted || code == codes.NotFound || code == codes.Unauthenticated
-}
-
-// persist repeats a call for as long as what it needs is unavailable.
-func persist(ctx context.Context, call func() error) error {
-	for wait := 25 * time.Millisecond; ctx.Err() == nil; wait = min(2*wait, 500*time.Millisecond) {
-		if err := call(); fault.Code(err) != codes.Unavailable {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(wait):
-		}
-	}
-	return context.Cause(ctx)
 }

@@ -53,7 +53,7 @@ func (s *server) httpDoor(name, address string, handler http.Handler) door {
 		ReadTimeout:       messageWithin, // net/http lifts it once the body is in, so replies may last
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(s.deps.Log.Handler(), slog.LevelWarn),
+		ErrorLog:          slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
 	}
 	return door{name, address, "http/1.1", server.Serve, func(ctx context.Context) {
 		if server.Shutdown(ctx) != nil {
@@ -83,7 +83,7 @@ func grpcDoor(name, address string, server *grpc.Server) door {
 
 // openNATS opens the one door that has no listener, if the host has an account for outside callers.
 func (s *server) openNATS() (drain func(), err error) {
-	nc, err := s.deps.DialCallers()
+	nc, err := s.DialCallers()
 	if nc == nil {
 		return func() {}, err
 	}

@@ -9,7 +9,6 @@ import (
 	"net/http"
 
 	"github.com/remit/remit/internal/secure"
-
 	"github.com/remit/remit/internal/service"
 	"github.com/remit/remit/services/edge/internal/console"
 	"github.com/remit/remit/services/edge/internal/gate"
@@ -22,7 +21,7 @@ import (
 )
 
 type server struct {
-	deps *service.Deps
+	*service.Deps
 	gate *gate.Gate
 }
 
@@ -37,7 +36,7 @@ func WithLinks(redeem console.Redeem) func(context.Context, *service.Deps) error
 func run(ctx context.Context, deps *service.Deps, redeem console.Redeem) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	s := &server{deps: deps, gate: gate.New(ctx, deps.Mesh, deps.Config.Limits, deps.Log, deps.Metrics)}
+	s := &server{Deps: deps, gate: gate.New(ctx, deps.Mesh, deps.Config.Limits, deps.Log, deps.Metrics)}
 	deps.Require(s.gate.Probe)
 	routes, err := rest.New(s.gate)
 	if err != nil {

@@ -48,7 +48,7 @@ func (s *server) command(ctx context.Context, taskID string, decide func(tx *run
 		return s.runs.Do(ctx, ref, func(tx *run.Tx) error { return decide(tx, name) })
 	}
 	sequence, err := do()
-	if fault.Code(err) == codes.Aborted && !errors.Is(err, run.ErrTooLate) {
+	if fault.Code(err) == codes.Aborted && !errors.Is(err, fault.ErrBiddingClosed) {
 		if _, err = s.Ledger.Sync(ctx); err == nil {
 			sequence, err = do()
 		}

@@ -62,10 +62,14 @@ func Run(ctx context.Context, deps *service.Deps) error {
 	}
 	defer stop()
 
-	service.Stream(deps, remitv1.TaskService_StreamEvents_FullMethodName, s.streamEvents)
-	service.Handle(deps, remitv1.TaskService_ListRuns_FullMethodName, mesh.Quick, s.listRuns)
-	service.Handle(deps, remitv1.TaskService_ListApprovals_FullMethodName, mesh.Quick, s.listApprovals)
-	service.Handle(deps, remitv1.AuditService_GetCheckpoint_FullMethodName, mesh.Quick, s.getCheckpoint)
-	service.Stream(deps, remitv1.AuditService_ExportAudit_FullMethodName, s.exportAudit)
+	s.register()
 	return deps.Serve(ctx, s.keepWatch)
+}
+
+func (s *server) register() {
+	service.Stream(s.Deps, remitv1.TaskService_StreamEvents_FullMethodName, s.streamEvents)
+	service.Handle(s.Deps, remitv1.TaskService_ListRuns_FullMethodName, mesh.Quick, s.listRuns)
+	service.Handle(s.Deps, remitv1.TaskService_ListApprovals_FullMethodName, mesh.Quick, s.listApprovals)
+	service.Handle(s.Deps, remitv1.AuditService_GetCheckpoint_FullMethodName, mesh.Quick, s.getCheckpoint)
+	service.Stream(s.Deps, remitv1.AuditService_ExportAudit_FullMethodName, s.exportAudit)
 }

@@ -11,10 +11,10 @@ import (
 const reasonOwnWork = "OWN_WORK"
 
 func (s *server) checkValidator(ctx context.Context, request *meshv1.CheckValidatorRequest) (*meshv1.CheckValidatorResponse, error) {
-	if err := s.deps.Ledger.Await(ctx, request.GetSequence()); err != nil {
+	if err := s.Ledger.Await(ctx, request.GetSequence()); err != nil {
 		return nil, err
 	}
-	validator := s.deps.Grants.Resolve(request.GetGrantId(), time.Now())
+	validator := s.Grants.Resolve(request.GetGrantId(), time.Now())
 	if validator != nil && validator.Envelope != nil && validator.Envelope.Review {
 		validator = validator.Envelope.Winner
 	}

@@ -17,7 +17,7 @@ import (
 const modelDeadline = 80 * time.Second
 
 type server struct {
-	deps  *service.Deps
+	*service.Deps
 	model *model.Client
 	// noModel says why model is nil.
 	noModel error
@@ -25,20 +25,24 @@ type server struct {
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, deps *service.Deps) error {
-	s := &server{deps: deps}
+	s := &server{Deps: deps}
 	s.model, s.noModel = model.New(deps.Config.Model)
 	if err := deps.Follow(ctx); err != nil {
 		return err
 	}
-	mesh.Handle(deps.Server, mesh.Quick, s.screen)
-	mesh.Handle(deps.Server, mesh.Quick, s.checkValidator)
-	mesh.Handle(deps.Server, modelDeadline, s.askModel)
+	s.register()
 	return deps.Serve(ctx)
+}
+
+func (s *server) register() {
+	mesh.Handle(s.Server, mesh.Quick, s.screen)
+	mesh.Handle(s.Server, mesh.Quick, s.checkValidator)
+	mesh.Handle(s.Server, modelDeadline, s.askModel)
 }
 
 func (s *server) load(ctx context.Context, content *meshv1.Content) ([]byte, error) {
 	if len(content.GetData()) > 0 || payload.Inline(content.GetRef()) {
 		return content.GetData(), nil
 	}
-	return s.deps.Payloads.Load(ctx, content.GetRef(), nil)
+	return s.Payloads.Load(ctx, content.GetRef(), nil)
 }

@@ -11,12 +11,6 @@ import (
 	"github.com/remit/remit/pkg/remitv1"
 )
 
-// The reasons for which a bid is too late.
-const (
-	ReasonClosed       = "BIDDING_CLOSED"
-	ReasonStaleAttempt = "STALE_ATTEMPT"
-)
-
 // Bid gives what to ask of execution for a bid, an Award or a RecordBidRequest,
 // and the attempt that it is for. There is nothing to ask if the task was given
 // to this bidder by name before its bid came. Number 0 means the open attempt.
@@ -33,9 +27,9 @@ func (p *Pool) Bid(bidder *grant.Grant, taskID string, number uint32, bid *remit
 	case o == nil && p.wasGiven(t, bidder, attempt{taskID, t.given}) && (number == 0 || number == t.given):
 		return nil, t.given, nil
 	case o == nil:
-		return nil, 0, fault.Conflict(ReasonClosed, "the task is no longer open for bids")
+		return nil, 0, fault.ErrBiddingClosed
 	case number != 0 && number != o.number:
-		return nil, 0, fault.Conflict(ReasonStaleAttempt, "attempt %d is not open for bids; attempt %d is", number, o.number)
+		return nil, 0, fault.Conflict("STALE_ATTEMPT", "attempt %d is not open for bids; attempt %d is", number, o.number)
 	case o.weighs() || o.holdsBack(bidder, now):
 		return o.recording(b), o.number, nil
 	default:

@@ -70,7 +70,7 @@ func (a attempt) beat(ctx context.Context) {
 
 func (a attempt) work(ctx context.Context) error {
 	var job *run.Job
-	err := persist(ctx, func() (err error) {
+	err := backoff.Persist(ctx, fault.IsUnavailable, func() (err error) {
 		job, err = runner.See(ctx, a.Runs, a.ref, func(r *run.Reader) (*run.Job, error) { return r.Job(a.envelope.ID) })
 		return err
 	})
@@ -92,7 +92,7 @@ func (a attempt) work(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return persist(ctx, func() error { return a.Deliver(ctx, a.envelope, output, nil) })
+	return backoff.Persist(ctx, fault.IsUnavailable, func() error { return a.Deliver(ctx, a.envelope, output, nil) })
 }
 
 func (a attempt) callTool(ctx context.Context, job *run.Job) ([]byte, error) {
@@ -142,18 +142,10 @@ func (a attempt) brief(job *run.Job) analyst.Job {
 	return brief
 }
 
+// record outlasts an outage of the ledger, so that finished work is not thrown away.
 func (a attempt) record(ctx context.Context, decide func(*run.Tx) error) error {
-	return persist(ctx, func() error {
+	return backoff.Persist(ctx, fault.IsUnavailable, func() error {
 		_, err := a.Runs.Do(ctx, a.ref, decide)
 		return err
 	})
-}
-
-// persist outlasts an outage of the ledger, so that finished work is not thrown away.
-func persist(ctx context.Context, try func() error) error {
-	for pause := (backoff.Backoff{}); ; {
-		if err := try(); fault.Code(err) != codes.Unavailable || pause.Wait(ctx) != nil {
-			return err
-		}
-	}
 }

@@ -62,13 +62,10 @@ func (tx *Tx) Openings() (openings []*meshv1.Opening, retiring []string) {
 	return openings, retiring
 }
 
-// ErrTooLate refuses a command about a posting that has closed. No later commit could change that.
-var ErrTooLate = fault.Conflict("BIDDING_CLOSED", "the task is no longer open for bids")
-
 func (tx *Tx) posted(name string, attempt uint32) (*Task, *plan.Task, error) {
 	t := tx.tasks[name]
 	if t != nil && (t.Attempt > attempt || t.Attempt == attempt && t.Status != Bidding) {
-		return nil, nil, ErrTooLate
+		return nil, nil, fault.ErrBiddingClosed
 	}
 	if t == nil || tx.Status != Running || t.Attempt != attempt || tx.orphaned(t) {
 		return nil, nil, errMovedOn("attempt %d is not open for bids", attempt)
