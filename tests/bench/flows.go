@@ -1,20 +1,15 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"flag"
 	"fmt"
-	"log/slog"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/remit/remit/examples/flows"
 	"github.com/remit/remit/internal/payload"
-	"github.com/remit/remit/pkg/agent"
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/flow"
 	"github.com/remit/remit/pkg/remitv1"
@@ -24,15 +19,7 @@ import (
 const (
 	payloadBytes = 1024
 	stages       = 3
-	// bidders is how many agents compete for each task, unless a flag says otherwise.
-	bidders = 2
 )
-
-// market says how the agents take their tasks.
-type market struct {
-	agents, concurrency int
-	auction             bool
-}
 
 func flowsCommand(flags *flag.FlagSet) func(*bench) error {
 	var s shape
@@ -131,50 +118,4 @@ func complete(ctx context.Context, c *client.Client, request *remitv1.RunRequest
 		err = fmt.Errorf("the run %s is %s: %s", run.RunId, run.State, run.Reason)
 	}
 	return run, err
-}
-
-// echo gives the output of the stage before, or else the input.
-func echo(_ context.Context, task *agent.Task) (any, error) {
-	var before map[string]json.RawMessage
-	if task.Inputs != nil {
-		if err := client.Decode(task.Inputs, &before); err != nil {
-			return nil, err
-		}
-	}
-	for _, output := range before {
-		return output, nil
-	}
-	return task.Input, nil
-}
-
-// hire has agents work, each on a connection of its own, to the end of the scope.
-func (g *gateway) hire(m market, handle agent.Handler) error {
-	for i := range m.agents {
-		hired, err := g.register("agent", &remitv1.Scope{Actions: []string{"bid"}, Capabilities: []string{"echo"}})
-		if err != nil {
-			return err
-		}
-		c, err := g.connect(i)
-		if err != nil {
-			return err
-		}
-		connected, ended := make(chan struct{}), make(chan struct{})
-		a := agent.Agent{
-			Client: c.WithToken(hired.Token), Handle: handle, Concurrency: m.concurrency,
-			OnConnect: sync.OnceFunc(func() { close(connected) }), Log: slog.New(slog.DiscardHandler),
-		}
-		if !m.auction {
-			a.Standing = &agent.Bid{}
-		}
-		ctx, dismiss := context.WithCancel(g.ctx)
-		var failure error
-		go func() { failure = a.Run(ctx); close(ended) }()
-		g.later(func() { dismiss(); <-ended })
-		select {
-		case <-connected:
-		case <-ended:
-			return cmp.Or(failure, ctx.Err())
-		}
-	}
-	return nil
 }
