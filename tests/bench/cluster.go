@@ -17,9 +17,9 @@ import (
 const barrierRate = 500
 
 func clusterCommand(flags *flag.FlagSet) func(*bench) error {
-	loop := load.Flags(flags, 5*time.Second)
+	loop := load.Flags(flags, 3*time.Second)
 	replicas := flags.Int("replicas", 3, "the most replicas of each service to try")
-	rounds := flags.Int("rounds", 1, "turns that each shape takes")
+	rounds := flags.Int("rounds", 3, "turns that each shape takes")
 	return func(b *bench) error {
 		shapes := []shape{{}, {nodes: 1, replicas: 1}}
 		for n := range *replicas {
