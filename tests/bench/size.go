@@ -54,9 +54,8 @@ func sizeCommand(flags *flag.FlagSet) func(*bench) error {
 	}
 }
 
-// fanOut gives each instance its item, and not the whole list as its input too.
 func fanOut(items int) *remitv1.RunRequest {
-	each := &remitv1.TaskSpec{Id: "each", ForEach: "input.items", Input: &remitv1.Json{Text: "{}"}}
+	each := &remitv1.TaskSpec{Id: "each", ForEach: "input.items"}
 	return &remitv1.RunRequest{
 		Spec:  &remitv1.FlowSpec{Name: "wide", Tasks: []*remitv1.TaskSpec{each}},
 		Input: &remitv1.Json{Text: `{"items":[` + strings.Repeat("0,", items-1) + `0]}`},
