@@ -11,17 +11,17 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 )
+
+const stopWithin = 30 * time.Second
 
 // child is this program again, in one of its roles.
 type child struct {
 	name string
 	cmd  *exec.Cmd
 	out  *bufio.Reader
-	stop func()
 }
 
 func (b *bench) spawn(name, role string, args ...string) (*child, error) {
@@ -39,13 +39,23 @@ func (b *bench) spawn(name, role string, args ...string) (*child, error) {
 	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
 		return nil, err
 	}
-	c := &child{name: name, cmd: cmd, out: bufio.NewReader(out), stop: sync.OnceFunc(func() {
-		_ = cmd.Process.Signal(syscall.SIGTERM)
-		defer time.AfterFunc(30*time.Second, func() { _ = cmd.Process.Kill() }).Stop()
-		_ = cmd.Wait()
-	})}
-	b.later(c.stop)
+	c := &child{name: name, cmd: cmd, out: bufio.NewReader(out)}
+	b.cleanups = append(b.cleanups, c.stop)
 	return c, nil
+}
+
+// stop fails unless the child ends cleanly, or the next start would be timed after a crash.
+func (c *child) stop() error {
+	_ = c.cmd.Process.Signal(syscall.SIGTERM) // Wait tells of one that has ended
+	kill := time.AfterFunc(stopWithin, func() { _ = c.cmd.Process.Kill() })
+	err := c.cmd.Wait()
+	if !kill.Stop() {
+		return fmt.Errorf("%s did not stop within %v, and was killed", c.name, stopWithin)
+	}
+	if err != nil {
+		return fmt.Errorf("%s did not stop cleanly: %w", c.name, err)
+	}
+	return nil
 }
 
 func (b *bench) profilePath(name string) string {

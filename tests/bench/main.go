@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -39,7 +40,7 @@ type bench struct {
 	dir      string
 	profiles string
 	children int
-	cleanups []func()
+	cleanups []func() error
 }
 
 func main() {
@@ -98,15 +99,17 @@ func checkFlags(flags *flag.FlagSet) (err error) {
 }
 
 // later has something done at the end of the innermost scope.
-func (b *bench) later(cleanup func()) { b.cleanups = append(b.cleanups, cleanup) }
+func (b *bench) later(cleanup func()) {
+	b.cleanups = append(b.cleanups, func() error { cleanup(); return nil })
+}
 
 // scoped stops all that do started, newest first.
-func (b *bench) scoped(do func() error) error {
+func (b *bench) scoped(do func() error) (err error) {
 	outer := b.cleanups
 	b.cleanups = nil
 	defer func() {
 		for i := len(b.cleanups) - 1; i >= 0; i-- {
-			b.cleanups[i]()
+			err = errors.Join(err, b.cleanups[i]())
 		}
 		b.cleanups = outer
 	}()
