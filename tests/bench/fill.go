@@ -7,8 +7,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -48,6 +51,10 @@ func (g *gateway) fill(runs int) error {
 	if err != nil {
 		return err
 	}
+	before, err := js.Stream(g.ctx, ledger.Stream)
+	if err != nil {
+		return err
+	}
 	for n := 1; n < runs; n++ {
 		subject := "ledger." + first.Namespace + "." + ledger.RunTopic(renamed(first.RunId, n))
 		for i, data := range m.copy(n) {
@@ -62,11 +69,31 @@ func (g *gateway) fill(runs int) error {
 			}
 		}
 	}
-	stream, err := js.Stream(g.ctx, ledger.Stream)
-	if err == nil && stream.CachedInfo().State.LastSeq < uint64(runs*len(m.commits)) {
-		err = errors.New("NATS dropped some of the history")
+	after, err := js.Stream(g.ctx, ledger.Stream)
+	if err != nil {
+		return err
 	}
-	return err
+	stored, sent := after.CachedInfo().State.LastSeq-before.CachedInfo().State.LastSeq, uint64((runs-1)*len(m.commits))
+	if stored != sent {
+		return fmt.Errorf("the ledger grew by %d messages, and the history has %d", stored, sent)
+	}
+	return g.syncFiles()
+}
+
+// syncFiles writes out what an unsynced NATS left in the page cache, so that nothing timed competes with it.
+func (g *gateway) syncFiles() error {
+	return filepath.WalkDir(g.home, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			var file *os.File
+			if file, err = os.OpenFile(path, os.O_WRONLY, 0); err == nil {
+				err = errors.Join(file.Sync(), file.Close())
+			}
+		}
+		if errors.Is(err, fs.ErrNotExist) { // a running NATS has removed it
+			return nil
+		}
+		return err
+	})
 }
 
 // checkFilled asks the gateway for its newest run, which is a copy.

@@ -87,8 +87,11 @@ func (b *bench) makePast(runs int) (*past, error) {
 		}
 		return g.checkFilled(runs)
 	})
+	if err != nil {
+		return nil, err
+	}
 	g.unsynced = false
-	return p, err
+	return p, g.syncFiles()
 }
 
 func (p *past) visit(loop load.Loop) error {
