@@ -46,21 +46,17 @@ func flowsCommand(flags *flag.FlagSet) func(*bench) error {
 func (b *bench) flows(s shape, m market, loop load.Loop) (result load.Result, err error) {
 	err = b.scoped(func() error {
 		g, err := b.start(s)
+		if err != nil {
+			return err
+		}
+		m.concurrency = loop.Concurrency
+		w, err := g.workload(m)
 		if err == nil {
-			result, err = g.drive(m, loop)
+			result, err = loop.Run(b.ctx, w.run)
 		}
 		return err
 	})
 	return result, err
-}
-
-func (g *gateway) drive(m market, loop load.Loop) (load.Result, error) {
-	m.concurrency = loop.Concurrency
-	w, err := g.workload(m)
-	if err != nil {
-		return load.Result{}, err
-	}
-	return loop.Run(g.ctx, w.run)
 }
 
 // workload is the three-stage flow, with its agents at work and a submitter.

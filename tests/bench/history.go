@@ -1,9 +1,11 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/remit/remit/tests/bench/load"
@@ -27,6 +29,8 @@ func historyCommand(flags *flag.FlagSet) func(*bench) error {
 		if _, err := interleave(*rounds, visit(pasts[0]), visit(pasts[1])); err != nil {
 			return err
 		}
+		large, small := pasts[0], pasts[1]
+		compare("finished runs at the end, with those that the measuring added", "runs", float64(large.runs.Load()), float64(small.runs.Load()), target{})
 		for _, row := range []struct {
 			measure, unit string
 			target
@@ -35,8 +39,8 @@ func historyCommand(flags *flag.FlagSet) func(*bench) error {
 			{freshMemory, "MiB", atMost(1.5)}, {busyMemory, "MiB", atMost(1.5)},
 			{replay, "ms", target{}}, {natsStartUp, "ms", target{}}, {natsMemory, "MiB", target{}},
 		} {
-			compare(fmt.Sprintf("%s, after %d finished runs against %d", row.measure, *many, *few), row.unit,
-				median(pasts[0].figures[row.measure]), median(pasts[1].figures[row.measure]), row.target)
+			compare(fmt.Sprintf("%s, after %.0f finished runs against %.0f", row.measure, median(large.after[row.measure]), median(small.after[row.measure])),
+				row.unit, median(large.figures[row.measure]), median(small.figures[row.measure]), row.target)
 		}
 		return nil
 	}
@@ -55,11 +59,15 @@ const (
 // past is a stopped gateway with a history, and what has been measured of it.
 type past struct {
 	*gateway
-	figures map[string][]float64
+	// runs counts the finished runs, which each visit adds to.
+	runs atomic.Int64
+	// after has, for each figure, how many runs had finished when it was taken.
+	figures, after map[string][]float64
 }
 
 func (p *past) note(measure string, value float64) {
 	p.figures[measure] = append(p.figures[measure], value)
+	p.after[measure] = append(p.after[measure], float64(p.runs.Load()))
 }
 
 func (p *past) time(measure string, do func() error) error {
@@ -74,7 +82,8 @@ func (b *bench) makePast(runs int) (*past, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &past{g, map[string][]float64{}}
+	p := &past{gateway: g, figures: map[string][]float64{}, after: map[string][]float64{}}
+	p.runs.Store(int64(runs))
 	err = b.scoped(func() error {
 		if err := g.startNATS(); err != nil {
 			return err
@@ -102,11 +111,18 @@ func (p *past) visit(loop load.Loop) error {
 		return err
 	}
 	fresh, freshErr := usageOf(p.services...)
-	result, err := p.drive(market{agents: bidders}, loop)
+	p.note(freshMemory, fresh.mib)
+	w, err := p.workload(market{agents: bidders, concurrency: loop.Concurrency})
+	if err != nil {
+		return err
+	}
+	result, err := loop.Run(p.ctx, func(ctx context.Context, worker int) error {
+		defer p.runs.Add(1) // one that fails ends the benchmark
+		return w.run(ctx, worker)
+	})
 	busy, busyErr := usageOf(p.services...)
 	nats, natsErr := usageOf(p.nats...)
 	p.note(throughput, result.Rate)
-	p.note(freshMemory, fresh.mib)
 	p.note(busyMemory, busy.mib)
 	p.note(natsMemory, nats.mib)
 	return errors.Join(freshErr, err, busyErr, natsErr)

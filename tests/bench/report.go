@@ -17,8 +17,10 @@ type figure struct {
 	Value   float64 `json:"value"`
 	Against float64 `json:"against,omitempty"`
 	Ratio   float64 `json:"ratio,omitempty"`
-	Target  string  `json:"target,omitempty"`
-	Met     *bool   `json:"met,omitempty"`
+	// Difference is given for memory, where a large fixed part flatters the ratio.
+	Difference *float64 `json:"difference,omitempty"`
+	Target     string   `json:"target,omitempty"`
+	Met        *bool    `json:"met,omitempty"`
 }
 
 // The zero target is for a figure that is only reported.
@@ -44,7 +46,11 @@ func report(measure, unit string, value float64, t target) {
 }
 
 func compare(measure, unit string, value, against float64, t target) {
-	figure{Measure: measure, Unit: unit, Value: round(value), Against: round(against), Ratio: round(value / against)}.judge(value/against, t)
+	f := figure{Measure: measure, Unit: unit, Value: round(value), Against: round(against), Ratio: round(value / against)}
+	if unit == "MiB" {
+		f.Difference = new(round(value - against))
+	}
+	f.judge(value/against, t)
 }
 
 func (f figure) judge(value float64, t target) {
