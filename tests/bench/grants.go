@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -17,23 +18,26 @@ import (
 )
 
 func resolveCommand(flags *flag.FlagSet) func(*bench) error {
-	few, many := flags.Int("few", 100, "live grants"), flags.Int("many", 100_000, "live grants")
+	few, many := flags.Int("few", 100, "live grants, and the tokens that take turns on each side"), flags.Int("many", 100_000, "live grants")
 	calls := flags.Int("calls", 10_000, "calls to time with each")
 	return func(b *bench) error {
+		if *many < *few {
+			return errors.New("-many must be at least -few")
+		}
 		var trials []trial
 		for _, grants := range []int{*many, *few} {
 			p, err := b.plant()
 			if err != nil {
 				return err
 			}
-			top, err := p.tree(grants)
+			if _, err := p.tree(grants - *few); err != nil {
+				return err
+			}
+			resolve, err := p.resolver(*few)
 			if err != nil {
 				return err
 			}
-			trials = append(trials, timed(func() error {
-				_, err := mesh.Call[meshv1.Resolution](b.ctx, p.mesh, &meshv1.APIToken{Bearer: top.Token, Method: "WhoAmI"})
-				return err
-			}))
+			trials = append(trials, timed(resolve))
 		}
 		times, err := interleave(*calls, trials...)
 		if err == nil {
@@ -41,6 +45,29 @@ func resolveCommand(flags *flag.FlagSet) func(*bench) error {
 		}
 		return err
 	}
+}
+
+// resolver derives tokens from the operator's, and resolves the next at each call, so that no one token stays hot.
+func (p *planter) resolver(n int) (func() error, error) {
+	tokens, err := p.deriveMany(n)
+	if err != nil {
+		return nil, err
+	}
+	turn := 0
+	return func() error {
+		token := tokens[turn%n]
+		turn++
+		got, err := mesh.Call[meshv1.Resolution](p.ctx, p.mesh, &meshv1.APIToken{Bearer: token.Token, Method: "WhoAmI"})
+		switch {
+		case err != nil:
+			return err
+		case got.GetCaller().GetGrantId() != token.GrantId:
+			return fmt.Errorf("the token of %s resolved to %q", token.GrantId, got.GetCaller().GetGrantId())
+		case got.Subject == "":
+			return fmt.Errorf("the token of %s resolved to no subject", token.GrantId)
+		}
+		return nil
+	}, nil
 }
 
 // planter writes trees of grants straight into a gateway's ledger, thousands to a commit.
@@ -69,6 +96,17 @@ func (b *bench) plant() (*planter, error) {
 
 func (g *gateway) derive(scope *remitv1.Scope) (*remitv1.Credential, error) {
 	return g.operator().DeriveToken(g.ctx, &remitv1.DeriveTokenRequest{Scope: scope})
+}
+
+func (g *gateway) deriveMany(n int) (tokens []*remitv1.Credential, err error) {
+	for range n {
+		token, err := g.derive(&remitv1.Scope{})
+		if err != nil {
+			return nil, err
+		}
+		tokens = append(tokens, token)
+	}
+	return tokens, nil
 }
 
 // tree gives a token with this many grants below it, ten to a parent.

@@ -50,7 +50,7 @@ func overloadCommand(flags *flag.FlagSet) func(*bench) error {
 		var probed probing
 		var probeErr error
 		var prober sync.WaitGroup
-		victims, err := g.victims()
+		victims, err := g.deriveMany(probes)
 		if err != nil {
 			return err
 		}
@@ -144,17 +144,6 @@ func (f *flood) note(took float64, err error, counts, over bool) {
 type probing struct {
 	mib, times []float64
 	failed     int
-}
-
-func (g *gateway) victims() (tokens []*remitv1.Credential, err error) {
-	for range probes {
-		token, err := g.derive(&remitv1.Scope{})
-		if err != nil {
-			return nil, err
-		}
-		tokens = append(tokens, token)
-	}
-	return tokens, nil
 }
 
 // probe reads the gateway's memory and revokes a token, at even intervals after the warm-up.
