@@ -2,15 +2,20 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/remit/remit/internal/grant"
+	"github.com/remit/remit/internal/ledger"
 	"github.com/remit/remit/pkg/remitv1"
 	"github.com/remit/remit/tests/bench/load"
 )
@@ -58,12 +63,15 @@ func toolCommand(flags *flag.FlagSet) func(*bench) error {
 		if err != nil {
 			return err
 		}
+		governed, governedErr := b.toolCaller("http://"+g.edges[0]["mcp"]+"/mcp", caller.Token, loop.Concurrency)
+		direct, directErr := b.toolCaller(addresses["url"], "none", loop.Concurrency)
+		if err := errors.Join(governedErr, directErr); err != nil {
+			return err
+		}
+		var made atomic.Int64
+		counted := func(ctx context.Context, worker int) error { made.Add(1); return governed(ctx, worker) }
 		var single, loaded []trial
-		for _, way := range [][2]string{{"http://" + g.edges[0]["mcp"] + "/mcp", caller.Token}, {addresses["url"], "none"}} {
-			call, err := b.toolCaller(way[0], way[1], loop.Concurrency)
-			if err != nil {
-				return err
-			}
+		for _, call := range []func(context.Context, int) error{counted, direct} {
 			single = append(single, timed(func() error { return call(b.ctx, 0) }))
 			loaded = append(loaded, func() (float64, error) {
 				result, err := loop.Run(b.ctx, call)
@@ -74,13 +82,44 @@ func toolCommand(flags *flag.FlagSet) func(*bench) error {
 		if err != nil {
 			return err
 		}
-		compare("the median time of a governed tool call, against a direct one", "ms", times[0], times[1], atMost(4))
 		rates, err := interleave(*rounds, loaded...)
-		if err == nil {
-			compare("governed tool calls, against direct ones", "calls/s", rates[0], rates[1], atLeast(0.25))
+		if err != nil {
+			return err
 		}
+		if err := g.checkRecorded(made.Load()); err != nil {
+			return err
+		}
+		compare("the median time of a governed tool call, against a direct one", "ms", times[0], times[1], atMost(4))
+		compare("governed tool calls, against direct ones", "calls/s", rates[0], rates[1], atLeast(0.25))
+		return nil
+	}
+}
+
+// checkRecorded fails unless the ledger has a TOOL_RETURNED for each call.
+func (g *gateway) checkRecorded(calls int64) error {
+	nc, err := g.dial()
+	if err != nil {
 		return err
 	}
+	l, err := ledger.Open(g.ctx, nc, slog.Default())
+	if err != nil {
+		return err
+	}
+	var recorded int64
+	for commit, err := range l.Read(g.ctx, grant.DefaultNamespace, ledger.AnyTopic, 0) {
+		if err != nil {
+			return err
+		}
+		for _, event := range commit.Events {
+			if event.GetToolReturned().GetOutcome() == "ok" {
+				recorded++
+			}
+		}
+	}
+	if recorded != calls {
+		return fmt.Errorf("the ledger records %d results for %d tool calls", recorded, calls)
+	}
+	return nil
 }
 
 func (b *bench) toolCaller(url, token string, concurrency int) (func(context.Context, int) error, error) {
