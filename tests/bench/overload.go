@@ -9,17 +9,16 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/backoff"
-	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/remitv1"
 	"github.com/remit/remit/tests/bench/load"
 )
 
 const (
-	// floodConnections keeps one connection's limit on streams from doing the gateway's refusing.
-	floodConnections = 64
-	// mostUnanswered bounds the driver's own memory.
-	mostUnanswered = 50_000
-	probes         = 20
+	probes = 20
+	// revokeWithin is how long a revocation may take before it counts as failed.
+	revokeWithin = time.Second
+	// widest is the most that the search for the peak multiplies the concurrency by.
+	widest = 4
 )
 
 func overloadCommand(flags *flag.FlagSet) func(*bench) error {
@@ -30,11 +29,11 @@ func overloadCommand(flags *flag.FlagSet) func(*bench) error {
 		if err != nil {
 			return err
 		}
-		w, err := g.workload(market{agents: bidders, concurrency: loop.Concurrency})
+		w, err := g.workload(market{agents: bidders, concurrency: widest * loop.Concurrency})
 		if err != nil {
 			return err
 		}
-		peak, err := loop.Run(b.ctx, w.run)
+		peak, err := w.peak(b.ctx, *loop)
 		if err != nil {
 			return err
 		}
@@ -42,7 +41,7 @@ func overloadCommand(flags *flag.FlagSet) func(*bench) error {
 		if err != nil {
 			return err
 		}
-		if w.submitters, err = g.spread(w.token); err != nil {
+		if w.submitters, err = g.impatient(w.token); err != nil {
 			return err
 		}
 
@@ -56,89 +55,43 @@ func overloadCommand(flags *flag.FlagSet) func(*bench) error {
 		}
 		prober.Go(func() { probed, probeErr = g.probe(victims, *loop) })
 		f.pour(b.ctx, w, float64(*factor)*peak.Rate, *loop)
-		if prober.Wait(); probeErr != nil || f.err != nil {
-			return errors.Join(probeErr, f.err)
+		if prober.Wait(); probeErr != nil {
+			return probeErr
 		}
 
 		seconds := loop.Duration.Seconds()
+		report(fmt.Sprintf("the peak, at %d in flight", peak.Concurrency), "flows/s", peak.Rate, target{})
 		compare("load offered, against the peak", "flows/s", float64(f.sent)/seconds, peak.Rate, atLeast(0.9*float64(*factor)))
 		compare("throughput under overload, against the peak", "flows/s", float64(f.completed)/seconds, peak.Rate, atLeast(0.8))
 		report("refusals", "a second", float64(len(f.refusals))/seconds, atLeast(1))
-		report("the time of a refusal, at p99", "ms", load.Percentile(f.refusals, 99), target{})
+		if len(f.refusals) > 0 {
+			report("the time of a refusal, at p99", "ms", load.Percentile(f.refusals, 99), atMost(250))
+		}
+		report("flows neither done nor refused", "requests", float64(f.failed), atMost(0))
 		report("requests still unanswered at the end", "requests", float64(f.abandoned), target{})
 		compare("memory at the end of the overload, against the peak's", "MiB", probed.mib[probes-1], calm.mib, target{})
-		compare("memory at the end of the overload, against halfway", "MiB", probed.mib[probes-1], probed.mib[probes/2-1], target{})
-		report("revocations that failed", "requests", float64(probed.failed), atMost(0))
+		compare("memory at the end of the overload, against halfway", "MiB", probed.mib[probes-1], probed.mib[probes/2-1], atMost(1.2))
+		report(fmt.Sprint("revocations that failed or took over ", revokeWithin), "requests", float64(probed.failed), atMost(0))
 		report("the slowest revocation", "ms", load.Percentile(probed.times, 100), target{})
+		if f.firstFailure != nil {
+			return fmt.Errorf("the first flow that was neither done nor refused: %w", f.firstFailure)
+		}
 		return nil
 	}
 }
 
-func (g *gateway) spread(token string) (clients []*client.Client, err error) {
-	for i := range floodConnections {
-		c, err := g.connect(i)
+// peak is the best of a few concurrencies, since too low a peak flatters all that is held against it.
+func (w *workload) peak(ctx context.Context, loop load.Loop) (best load.Result, err error) {
+	for most := widest * loop.Concurrency; loop.Concurrency <= most; loop.Concurrency *= 2 {
+		result, err := loop.Run(ctx, w.run)
 		if err != nil {
-			return nil, err
+			return best, err
 		}
-		clients = append(clients, c.WithToken(token))
-	}
-	return clients, nil
-}
-
-// flood counts what happens after the warm-up.
-type flood struct {
-	mu                                     sync.Mutex
-	unanswered, sent, completed, abandoned int
-	refusals                               []float64
-	err                                    error
-}
-
-// pour starts flows at a rate, however slowly they are answered.
-func (f *flood) pour(ctx context.Context, w *workload, rate float64, loop load.Loop) {
-	began := time.Now()
-	ctx, cancel := context.WithCancel(ctx)
-	defer time.AfterFunc(loop.Warmup+loop.Duration, cancel).Stop()
-	counts := func() bool { return time.Since(began) > loop.Warmup }
-	var calls sync.WaitGroup
-	defer calls.Wait()
-	for n := 0; backoff.Sleep(ctx, time.Millisecond) == nil; {
-		for due := int(time.Since(began).Seconds() * rate); n < due && ctx.Err() == nil; n++ {
-			if worker := n; f.admit(counts()) {
-				calls.Go(func() {
-					took, err := timed(func() error { return w.run(ctx, worker) })()
-					f.note(took, err, counts(), ctx.Err() != nil)
-				})
-			}
+		if result.Rate > best.Rate {
+			best = result
 		}
 	}
-}
-
-func (f *flood) admit(counts bool) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.unanswered == mostUnanswered {
-		return false
-	}
-	if f.unanswered++; counts {
-		f.sent++
-	}
-	return true
-}
-
-func (f *flood) note(took float64, err error, counts, over bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	switch f.unanswered--; {
-	case over:
-		f.abandoned++
-	case err != nil && !client.Temporary(err):
-		f.err = fmt.Errorf("a flow was neither done nor refused: %w", err)
-	case !counts:
-	case err != nil:
-		f.refusals = append(f.refusals, took)
-	default:
-		f.completed++
-	}
+	return best, nil
 }
 
 type probing struct {
@@ -156,7 +109,9 @@ func (g *gateway) probe(victims []*remitv1.Credential, loop load.Loop) (p probin
 		now, failed := usageOf(g.services...)
 		p.mib, err = append(p.mib, now.mib), errors.Join(err, failed)
 		revoking.Go(func() {
-			took, err := timed(func() error { return g.revoke(victim) })()
+			ctx, cancel := context.WithTimeout(g.ctx, revokeWithin)
+			defer cancel()
+			took, err := timed(func() error { return g.revoke(ctx, victim) })()
 			mu.Lock()
 			defer mu.Unlock()
 			if p.times = append(p.times, took); err != nil {

@@ -46,8 +46,8 @@ func revokeCommand(flags *flag.FlagSet) func(*bench) error {
 	}
 }
 
-func (g *gateway) revoke(c *remitv1.Credential) error {
-	_, err := g.operator().Revoke(g.ctx, &remitv1.RevokeRequest{Id: c.GrantId})
+func (g *gateway) revoke(ctx context.Context, c *remitv1.Credential) error {
+	_, err := g.operator().Revoke(ctx, &remitv1.RevokeRequest{Id: c.GrantId})
 	return err
 }
 
@@ -59,8 +59,8 @@ func (p *planter) fell(descendants, others int) trial {
 		if err := errors.Join(topErr, otherErr); err != nil {
 			return 0, err
 		}
-		took, err := timed(func() error { return p.revoke(top) })()
-		return took, errors.Join(err, p.revoke(other))
+		took, err := timed(func() error { return p.revoke(p.ctx, top) })()
+		return took, errors.Join(err, p.revoke(p.ctx, other))
 	}
 }
 
@@ -91,7 +91,7 @@ func (g *gateway) closeStreams(n int) ([]float64, error) {
 		})
 	}
 	sent := time.Now()
-	if err := g.revoke(reader); err != nil {
+	if err := g.revoke(g.ctx, reader); err != nil {
 		return nil, err
 	}
 	err = readers.Wait()
