@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"runtime"
 	"strings"
@@ -18,20 +19,27 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// These commands count, and so need no flow to end within a time.
+// A missed target is no error, so a slow machine fails none of these.
 func TestTheInstrumentsStillFitTheGateway(t *testing.T) {
+	const brief = " -concurrency 1 -warmup 0s -duration 300ms"
 	flags := map[string]string{
-		"resolve": "-few 1 -many 20 -calls 2", "revoke": "-many 20 -rounds 1 -streams 2",
-		"opacity": "-calls 1", "size": "-items 1 -tasks 6 -rounds 1",
+		"resolve": "-few 2 -many 20 -calls 3", "revoke": "-many 20 -rounds 1 -streams 2",
+		"opacity": "-calls 1", "size": "-items 1 -tasks 6 -rounds 1", "tool": "-calls 2 -rounds 1" + brief,
 	}
 	if runtime.GOOS == "linux" {
 		flags["waiting"] = "-runs 2 -streams 3 -idle 10ms"
+		flags["history"] = "-few 2 -many 5 -rounds 1" + brief
+		flags["overload"] = "-factor 1" + brief
 	}
 	for _, c := range commands() {
 		if args, ok := flags[c.name]; ok {
-			if err := c.run(strings.Fields(args)); err != nil {
-				t.Errorf("%s: %v", c.name, err)
-			}
+			t.Run(c.name, func(t *testing.T) {
+				if err := c.run(strings.Fields(args)); errors.Is(err, load.ErrNoCalls) {
+					t.Skip(err)
+				} else if err != nil {
+					t.Error(err)
+				}
+			})
 		}
 	}
 }

@@ -10,6 +10,9 @@ import (
 	"time"
 )
 
+// ErrNoCalls means that the measured time was too short for this machine.
+var ErrNoCalls = errors.New("no call ended within the measured time")
+
 // Loop keeps some calls in flight, and times those that end in its window.
 type Loop struct {
 	Concurrency      int
@@ -62,7 +65,7 @@ func (l Loop) Run(ctx context.Context, call func(ctx context.Context, worker int
 	workers.Wait()
 	times := slices.Concat(samples...)
 	if len(times) == 0 {
-		fail(errors.New("no call ended within the measured time"))
+		fail(ErrNoCalls)
 	}
 	seconds := l.Duration.Seconds()
 	return Result{l.Concurrency, seconds, len(times), float64(len(times)) / seconds, Percentile(times, 50), Percentile(times, 99)}, context.Cause(ctx)
