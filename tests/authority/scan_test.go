@@ -21,6 +21,7 @@ import (
 	"github.com/remit/remit/internal/ledger"
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/internal/secret"
+	"github.com/remit/remit/tests/internal/must"
 	"github.com/remit/remit/tests/internal/rig"
 )
 
@@ -71,7 +72,7 @@ func start(t *testing.T, configure ...func(*rig.Rig)) *rig.Rig {
 }
 
 func secretsOf(r *rig.Rig) []string {
-	read := func(name string) string { return string(rig.Must(os.ReadFile(filepath.Join(r.Config.Data, name)))) }
+	read := func(name string) string { return string(must.Get(os.ReadFile(filepath.Join(r.Config.Data, name)))) }
 	secrets := slices.Concat(
 		[]string{r.Upstream.Key, regexp.MustCompile(`:(\w+)@`).FindStringSubmatch(read("nats.url"))[1]},
 		regexp.MustCompile(`[\w+/-]{40,}`).FindAllString(read(keyring.FileName)+" "+read(audit.KeyFile), -1))

@@ -16,6 +16,7 @@ import (
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/remitv1"
 	"github.com/remit/remit/services/bidding"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 // never is a bid window that outlasts any test, so whatever passes did not wait for it.
@@ -41,33 +42,26 @@ func open(t testing.TB, patience time.Duration) *market {
 
 func (m *market) addReplica() { m.AddReplica(service.Service{Name: mesh.Bidding, Run: bidding.Run}) }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func (m *market) run(spec string) *remitv1.Run {
 	m.t.Helper()
 	request := &remitv1.RunRequest{}
 	if err := codec.UnmarshalLenient([]byte(`{"spec": {"name": "test", `+spec+`}}`), request); err != nil {
 		m.t.Fatal(err)
 	}
-	return must(m.Operator.RunFlow(m.ctx, request))
+	return must.Get(m.Operator.RunFlow(m.ctx, request))
 }
 
 // events gives the first n events of a type.
 func (m *market) events(run *remitv1.Run, kind string, n int) (found []*remitv1.Event) {
 	m.t.Helper()
 	for event, err := range m.Operator.Events(m.ctx, run.RunId) {
-		if must(event, err).Type == kind {
+		if must.Get(event, err).Type == kind {
 			if found = append(found, event); len(found) == n {
 				return found
 			}
 		}
 	}
-	m.t.Fatalf("the run ended with %d of %s: %v", len(found), kind, must(m.Operator.GetRun(m.ctx, &remitv1.GetRunRequest{Id: run.RunId})).Reason)
+	m.t.Fatalf("the run ended with %d of %s: %v", len(found), kind, must.Get(m.Operator.GetRun(m.ctx, &remitv1.GetRunRequest{Id: run.RunId})).Reason)
 	return nil
 }
 
@@ -85,7 +79,7 @@ type bidder struct {
 
 func (m *market) register(namespace, name string, capabilities ...string) *bidder {
 	scope := &remitv1.Scope{Actions: []string{"bid"}, Capabilities: capabilities}
-	made := must(m.Operator.CreateEntity(m.ctx, &remitv1.CreateEntityRequest{Namespace: namespace, Name: name, Kind: "agent", Scope: scope}))
+	made := must.Get(m.Operator.CreateEntity(m.ctx, &remitv1.CreateEntityRequest{Namespace: namespace, Name: name, Kind: "agent", Scope: scope}))
 	return &bidder{Client: m.Operator.WithToken(made.Token), market: m}
 }
 
@@ -98,14 +92,14 @@ func (m *market) standing(name string, limit uint32) *bidder {
 }
 
 func (b *bidder) connect(request *remitv1.StreamFeedRequest) *bidder {
-	b.feed = must(b.StreamFeed(b.ctx, request))
+	b.feed = must.Get(b.StreamFeed(b.ctx, request))
 	return b
 }
 
 // next skips to the next event of one kind.
 func next[T any](b *bidder, kind func(*remitv1.FeedEvent) *T) *T {
 	for {
-		if found := kind(must(b.feed.Recv())); found != nil {
+		if found := kind(must.Get(b.feed.Recv())); found != nil {
 			return found
 		}
 	}
@@ -117,15 +111,15 @@ func (b *bidder) assignment() *remitv1.Assignment { return next(b, (*remitv1.Fee
 // bid bids on the next posting, and reports whether that won at once.
 func (b *bidder) bid(terms *remitv1.PlaceBidRequest) bool {
 	terms.Id = b.posting().TaskId
-	return must(b.PlaceBid(b.ctx, terms)).Won
+	return must.Get(b.PlaceBid(b.ctx, terms)).Won
 }
 
 func (b *bidder) submit(a *remitv1.Assignment, output string) {
-	must(b.WithToken(a.Token).SubmitResult(b.ctx, &remitv1.SubmitResultRequest{Id: a.TaskId, Output: &remitv1.Json{Text: output}}))
+	must.Get(b.WithToken(a.Token).SubmitResult(b.ctx, &remitv1.SubmitResultRequest{Id: a.TaskId, Output: &remitv1.Json{Text: output}}))
 }
 
 func (m *market) listed(name string) *remitv1.Agent {
-	for _, a := range must(m.Operator.ListAgents(m.ctx, &remitv1.ListAgentsRequest{})).Agents {
+	for _, a := range must.Get(m.Operator.ListAgents(m.ctx, &remitv1.ListAgentsRequest{})).Agents {
 		if a.Name == name {
 			return a
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/remit/remit/pkg/agent"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 func (m *market) serve(name string, a agent.Agent) {
@@ -51,7 +52,7 @@ func TestEachTaskIsDoneOnceAcrossReplicas(t *testing.T) {
 		m.serve(fmt.Sprint("agent", i), a)
 	}
 	for _, strategy := range []string{"first", "best"} {
-		run := must(m.Operator.RunFlowAndWait(m.ctx, fanOut(width, strategy, "")))
+		run := must.Get(m.Operator.RunFlowAndWait(m.ctx, fanOut(width, strategy, "")))
 		if n := done.Swap(0); run.State != "completed" || n != width {
 			t.Errorf("%s: the run is %s after %d calls", strategy, run.State, n)
 		}
@@ -63,10 +64,10 @@ func TestAFeedThatIsNeverReadHoldsUpNobody(t *testing.T) {
 	m := newMarket(t)
 	m.standing("stuck", width)
 	// These assignments are more than the sockets on the way can hold.
-	m.events(must(m.Operator.RunFlow(m.ctx, fanOut(width, "first", strings.Repeat("x", 256<<10)))), "TASK_ASSIGNED", width)
+	m.events(must.Get(m.Operator.RunFlow(m.ctx, fanOut(width, "first", strings.Repeat("x", 256<<10)))), "TASK_ASSIGNED", width)
 
 	m.serve("able", agent.Agent{Handle: func(context.Context, *agent.Task) (any, error) { return 1, nil }})
-	if run := must(m.Operator.RunFlowAndWait(m.ctx, fanOut(width, "first", ""))); run.State != "completed" {
+	if run := must.Get(m.Operator.RunFlowAndWait(m.ctx, fanOut(width, "first", ""))); run.State != "completed" {
 		t.Errorf("the run is %s: %s", run.State, run.Reason)
 	}
 }

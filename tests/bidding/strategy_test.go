@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 type terms = remitv1.PlaceBidRequest
@@ -138,7 +139,7 @@ func TestNamespacesKeepAgentsAndPostingsApart(t *testing.T) {
 	m.agent("ada")
 	foreign := m.register("elsewhere", "pilot").connect(&remitv1.StreamFeedRequest{})
 	ours := m.run(`"tasks": [{"id": "a"}]`)
-	theirs := must(m.Operator.RunTask(m.ctx, &remitv1.RunRequest{Namespace: "elsewhere", Task: &remitv1.TaskSpec{Id: "a"}}))
+	theirs := must.Get(m.Operator.RunTask(m.ctx, &remitv1.RunRequest{Namespace: "elsewhere", Task: &remitv1.TaskSpec{Id: "a"}}))
 	if seen := foreign.posting(); seen.TaskId != theirs.Tasks[0].TaskId {
 		t.Errorf("it saw %v", seen)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/remit/remit/internal/host"
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 	"github.com/remit/remit/tests/internal/process"
 )
 
@@ -44,7 +45,7 @@ func TestAClusterKeepsItsPromisesThroughFaults(t *testing.T) {
 	began := time.Now()
 	d := deploy(t)
 	d.load.progress(10)
-	held := must(d.load.operator.GetCheckpoint(t.Context(), &remitv1.GetCheckpointRequest{}))
+	held := must.Get(d.load.operator.GetCheckpoint(t.Context(), &remitv1.GetCheckpointRequest{}))
 
 	var round []harm
 	faults := 0

@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 	"github.com/remit/remit/tests/internal/process"
 )
 
@@ -55,13 +56,13 @@ func (d *dev) exits(want int) {
 }
 
 func (d *dev) overGRPC() *client.Client {
-	c := must(client.New("grpc://"+d.addresses["grpc"], d.token))
+	c := must.Get(client.New("grpc://"+d.addresses["grpc"], d.token))
 	d.t.Cleanup(func() { _ = c.Close() })
 	return c
 }
 
 func (d *dev) checkpoint() *remitv1.Checkpoint {
-	return must(d.operator.GetCheckpoint(d.t.Context(), &remitv1.GetCheckpointRequest{}))
+	return must.Get(d.operator.GetCheckpoint(d.t.Context(), &remitv1.GetCheckpointRequest{}))
 }
 
 func TestRunsContinueAfterKill9AtRandomPoints(t *testing.T) {

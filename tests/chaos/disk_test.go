@@ -14,6 +14,7 @@ import (
 
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 const (
@@ -32,7 +33,7 @@ func smallDisk(t *testing.T) (dir string, inside bool) {
 		t.Cleanup(func() { _ = syscall.Unmount(dir, syscall.MNT_DETACH) })
 		return dir, true
 	}
-	again := exec.Command(must(os.Executable()), "-test.v", "-test.run=^"+t.Name()+"$")
+	again := exec.Command(must.Get(os.Executable()), "-test.v", "-test.run=^"+t.Name()+"$")
 	again.Env = append(os.Environ(), inNamespaces+"=1")
 	again.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags: syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL,
@@ -57,7 +58,7 @@ func fill(t *testing.T, dir string) (empty func()) {
 	if err := os.WriteFile(ballast, make([]byte, diskBytes), 0o600); !errors.Is(err, syscall.ENOSPC) {
 		t.Fatalf("the disk did not fill: %v", err)
 	}
-	return func() { must(0, os.Remove(ballast)) }
+	return func() { must.Get(0, os.Remove(ballast)) }
 }
 
 func TestAFullDiskRefusesClearlyAndLosesNothing(t *testing.T) {
@@ -68,7 +69,7 @@ func TestAFullDiskRefusesClearlyAndLosesNothing(t *testing.T) {
 	}
 	tools := newUpstream(t, briefly)
 	d, ctx := startDev(t, filepath.Join(disk, "data"), tools), t.Context()
-	must(d.operator.CreateChannel(ctx, &remitv1.CreateChannelRequest{Name: "news"}))
+	must.Get(d.operator.CreateChannel(ctx, &remitv1.CreateChannelRequest{Name: "news"}))
 	l, held := startLoad(t, d.operator, tools, 4), d.checkpoint()
 	publish := func(bytes int) error {
 		_, err := d.operator.Publish(ctx, &remitv1.PublishRequest{Name: "news", Payload: markJSON(strings.Repeat("x", bytes))})

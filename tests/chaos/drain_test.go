@@ -14,6 +14,7 @@ import (
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/flow"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 const charge = `
@@ -60,9 +61,9 @@ func TestSIGTERMLetsToolCallsFinish(t *testing.T) {
 	t.Parallel()
 	tools, release := heldUpstream(t)
 	d, ctx := startDev(t, t.TempDir(), tools), t.Context()
-	run := must(d.operator.RunFlow(ctx, &remitv1.RunRequest{Spec: must(flow.Parse("charge.yaml", []byte(charge)))}))
+	run := must.Get(d.operator.RunFlow(ctx, &remitv1.RunRequest{Spec: must.Get(flow.Parse("charge.yaml", []byte(charge)))}))
 	outcomes := callBothWays(ctx, d.operator, d.overGRPC())
-	events := must(d.operator.StreamEvents(ctx, &remitv1.StreamEventsRequest{Id: run.RunId}))
+	events := must.Get(d.operator.StreamEvents(ctx, &remitv1.StreamEventsRequest{Id: run.RunId}))
 	_, err := events.Recv()
 	await(t, "three calls to arrive", func() bool { return len(tools.arrivals()) == 3 })
 
@@ -82,7 +83,7 @@ func TestSIGTERMLetsToolCallsFinish(t *testing.T) {
 	d.exits(0)
 
 	d.start()
-	run = must(d.operator.GetRun(ctx, &remitv1.GetRunRequest{Id: run.RunId, Wait: true}))
+	run = must.Get(d.operator.GetRun(ctx, &remitv1.GetRunRequest{Id: run.RunId, Wait: true}))
 	if run.State != "completed" || len(tools.arrivals()) != 3 {
 		t.Errorf("the hosted task's run is %s (%s), after the calls %v", run.State, run.Reason, tools.arrivals())
 	}
@@ -129,7 +130,7 @@ func TestSIGTERMAnswersEverySubmissionThatItStarts(t *testing.T) {
 	d.start()
 	seen := 0
 	for page, more := "", true; more; more = page != "" {
-		list := must(d.operator.ListRuns(ctx, &remitv1.ListRunsRequest{PageToken: page}))
+		list := must.Get(d.operator.ListRuns(ctx, &remitv1.ListRunsRequest{PageToken: page}))
 		for _, run := range list.Runs {
 			if _, answered := accepted.Load(run.RunId); !answered {
 				t.Errorf("%s started, and its submitter was told that it had not", run.RunId)

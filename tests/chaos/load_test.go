@@ -19,6 +19,7 @@ import (
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/flow"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 	"github.com/remit/remit/tests/internal/process"
 )
 
@@ -92,7 +93,7 @@ func startLoad(t *testing.T, operator *client.Client, tools *upstream, submitter
 	t.Cleanup(func() { cancel(); l.clients.Wait(); agents.Wait() })
 
 	register := func(name, kind string, scope *remitv1.Scope) *client.Client {
-		return operator.WithToken(must(operator.CreateEntity(ctx, &remitv1.CreateEntityRequest{Name: name, Kind: kind, Scope: scope})).Token)
+		return operator.WithToken(must.Get(operator.CreateEntity(ctx, &remitv1.CreateEntityRequest{Name: name, Kind: kind, Scope: scope})).Token)
 	}
 	for name, standing := range map[string]*agent.Bid{"standing": {}, "bidding": nil} {
 		a := agent.Agent{
@@ -102,7 +103,7 @@ func startLoad(t *testing.T, operator *client.Client, tools *upstream, submitter
 		agents.Go(func() { l.expect("the agent "+name, a.Run(ctx)) })
 	}
 	l.customer = register("customer", "service", customerScope())
-	must(operator.PutFlow(ctx, &remitv1.PutFlowRequest{Spec: must(flow.Parse("order.yaml", []byte(order)))}))
+	must.Get(operator.PutFlow(ctx, &remitv1.PutFlowRequest{Spec: must.Get(flow.Parse("order.yaml", []byte(order)))}))
 
 	for range submitters {
 		l.repeat(l.submit)
@@ -163,7 +164,7 @@ func (l *load) next() (string, *rand.Rand) {
 	return fmt.Sprint("m", n), rand.New(rand.NewPCG(*seed, n))
 }
 
-func markJSON(mark string) *remitv1.Json { return must(client.JSON(marked{mark})) }
+func markJSON(mark string) *remitv1.Json { return must.Get(client.JSON(marked{mark})) }
 
 // submit sees one run through. One in five has its token revoked on the way.
 func (l *load) submit() (err error) {

@@ -26,13 +26,6 @@ func TestMain(m *testing.M) { process.Main(m) }
 
 type object = map[string]any
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // persist makes a call again for as long as the gateway says to, as a careful client would.
 func persist[T any](ctx context.Context, call func() (T, error)) (T, error) {
 	for pause := (backoff.Backoff{}); ; {

@@ -19,6 +19,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/remit/remit/internal/ledger"
+	"github.com/remit/remit/tests/internal/must"
 	"github.com/remit/remit/tests/internal/process"
 	"github.com/remit/remit/tests/internal/program"
 )
@@ -55,7 +56,7 @@ func startCluster(t *testing.T) *cluster {
 		n.url = "nats://" + newProxy(t, &n.clients).address
 		c.nodes = append(c.nodes, n)
 	}
-	nowhere := must(net.Listen("tcp", process.FreePort)) // it never accepts; a refusal would be retried many times a second
+	nowhere := must.Get(net.Listen("tcp", process.FreePort)) // it never accepts; a refusal would be retried many times a second
 	t.Cleanup(func() { _ = nowhere.Close() })
 	for _, from := range c.nodes {
 		var routes []string
@@ -66,13 +67,13 @@ func startCluster(t *testing.T) *cluster {
 				from.links, to.links = append(from.links, link), append(to.links, link)
 			}
 		}
-		config := fmt.Appendf(nil, nodeConfig, from.name, from.dir, nowhere.Addr().String(), must(json.Marshal(routes)))
-		must(0, os.WriteFile(filepath.Join(from.dir, "nats.conf"), config, 0o600))
+		config := fmt.Appendf(nil, nodeConfig, from.name, from.dir, nowhere.Addr().String(), must.Get(json.Marshal(routes)))
+		must.Get(0, os.WriteFile(filepath.Join(from.dir, "nats.conf"), config, 0o600))
 		c.start(from)
 	}
-	nc := must(nats.Connect(c.urls(), nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond)))
+	nc := must.Get(nats.Connect(c.urls(), nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond)))
 	t.Cleanup(nc.Close)
-	c.js = must(jetstream.New(nc))
+	c.js = must.Get(jetstream.New(nc))
 	return c
 }
 

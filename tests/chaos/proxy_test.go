@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/remit/remit/tests/internal/must"
 	"github.com/remit/remit/tests/internal/process"
 )
 
@@ -25,7 +26,7 @@ type proxy struct {
 }
 
 func newProxy(t *testing.T, targets ...*target) *proxy {
-	listener := must(net.Listen("tcp", process.FreePort))
+	listener := must.Get(net.Listen("tcp", process.FreePort))
 	t.Cleanup(func() { _ = listener.Close() })
 	p := &proxy{address: listener.Addr().String(), targets: targets}
 	go func() {

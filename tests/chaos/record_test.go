@@ -15,6 +15,7 @@ import (
 	"github.com/remit/remit/internal/ledger"
 	"github.com/remit/remit/internal/payload"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 // record is the export, read with none of the gateway's own views.
@@ -37,16 +38,16 @@ type record struct {
 // export verifies the whole record, against a checkpoint from before the faults, and reads it.
 func (l *load) export(held *remitv1.Checkpoint) *record {
 	path := filepath.Join(l.t.ArtifactDir(), "record.jsonl")
-	must(persist(l.ctx, func() (any, error) { return nil, l.download(path) }))
-	file := must(os.Open(path))
+	must.Get(persist(l.ctx, func() (any, error) { return nil, l.download(path) }))
+	file := must.Get(os.Open(path))
 	defer file.Close()
 
 	r := &record{
 		parents: map[string]string{}, dead: map[string]bool{}, streams: map[string][]string{}, endings: map[string]*ledgerv1.Event{},
 		results: map[string][]string{}, completions: map[string][]string{}, calls: map[string]bool{}, doubtful: map[string]bool{},
 	}
-	key := must(audit.ParsePublicKey(held.Key))
-	report, err := audit.Verify(file, key, must(audit.OpenCheckpoint(held.Checkpoint, key)), func(_ int64, commit *ledger.Commit) error {
+	key := must.Get(audit.ParsePublicKey(held.Key))
+	report, err := audit.Verify(file, key, must.Get(audit.OpenCheckpoint(held.Checkpoint, key)), func(_ int64, commit *ledger.Commit) error {
 		for _, event := range commit.Events {
 			r.apply(commit, event)
 		}
@@ -60,7 +61,7 @@ func (l *load) export(held *remitv1.Checkpoint) *record {
 }
 
 func (l *load) download(path string) error {
-	file := must(os.Create(path))
+	file := must.Get(os.Create(path))
 	defer file.Close()
 	stream, err := l.operator.ExportAudit(l.ctx, &remitv1.ExportAuditRequest{})
 	for err == nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/remit/remit/pkg/agent"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 const (
@@ -41,7 +42,7 @@ func TestWhatAgentsWriteStaysText(t *testing.T) {
 		"| a | b |\n|---|---|\n| <iframe src=/ui/> | 2 |\n\n7. seventh\n\n```\n</pre><style>*{display:none}</style>\n```\n<!-- hidden -->"
 	output := fmt.Sprintf(`{"markdown": %s, %s: "key", "__proto__": "own", "amount": "100\u202e00", "tags": "a\udb40\udc41",
 		"selectors": "b\udb40\udd50\ufe0f\u200d\u3164", "emoji": "\u2764\ufe0f\u200d\ud83d\udd25", "long": %q}`,
-		must(json.Marshal(page)), must(json.Marshal(markup)), strings.Repeat("W", 3000))
+		must.Get(json.Marshal(page)), must.Get(json.Marshal(markup)), strings.Repeat("W", 3000))
 	s, started, b, _ := review(t, func(ctx context.Context, task *agent.Task) (any, error) {
 		if task.Attempt > 1 {
 			return json.RawMessage(output), nil
@@ -113,12 +114,12 @@ func TestAVerdictIsBoundToTheArtifactOnScreen(t *testing.T) {
 		return fields{"pay": fmt.Sprint("payee ", task.Attempt)}, nil
 	})
 	first := s.await(started, "VERIFICATION_PENDING", 1)
-	must(s.Client(token).Verify(t.Context(), &remitv1.VerifyRequest{Id: first.TaskId, Digest: first.Digest, Passed: new(false)}))
+	must.Get(s.Client(token).Verify(t.Context(), &remitv1.VerifyRequest{Id: first.TaskId, Digest: first.Digest, Passed: new(false)}))
 	second := s.await(started, "VERIFICATION_PENDING", 2)
 	b.sees("A newer artifact has replaced this one", "payee 1", first.Digest)
 	b.press("Approve")
 	b.counts(".problem", 2)
-	if task := must(s.Operator.GetTask(t.Context(), &remitv1.GetTaskRequest{Id: first.TaskId})); task.State != "verifying" {
+	if task := must.Get(s.Operator.GetTask(t.Context(), &remitv1.GetTaskRequest{Id: first.TaskId})); task.State != "verifying" {
 		t.Fatalf("approving the old artifact left the task %s", task.State)
 	}
 	b.press("Show it")

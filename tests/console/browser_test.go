@@ -18,6 +18,8 @@ import (
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+
+	"github.com/remit/remit/tests/internal/must"
 )
 
 var screenshots = flag.String("screenshots", "", "a folder for pictures of each view")
@@ -50,7 +52,7 @@ func open(t *testing.T, url string, expected ...string) *tab {
 	ctx, cancel := chromedp.NewContext(browser, chromedp.WithNewBrowserContext(), chromedp.WithListener(func(event any) {
 		switch event := event.(type) {
 		case *runtime.EventExceptionThrown:
-			t.Errorf("the page threw: %s", must(json.Marshal(event.ExceptionDetails)))
+			t.Errorf("the page threw: %s", must.Get(json.Marshal(event.ExceptionDetails)))
 		case *log.EventEntryAdded:
 			if event.Entry.Source == "security" && !slices.ContainsFunc(expected, func(part string) bool { return strings.Contains(event.Entry.Text, part) }) {
 				t.Errorf("the page broke its policy: %s", event.Entry.Text)
@@ -108,7 +110,7 @@ func (b *tab) text(selector string) string {
 func (b *tab) sees(texts ...string) {
 	b.t.Helper()
 	for _, text := range texts {
-		b.until("document.body.innerText.includes(%s)", must(json.Marshal(text)))
+		b.until("document.body.innerText.includes(%s)", must.Get(json.Marshal(text)))
 	}
 }
 
@@ -152,7 +154,7 @@ func (b *tab) look(name string) {
 			b.t.Errorf("%s is %d pixels too wide in %s", name, over, form.name)
 		}
 		if *screenshots != "" {
-			must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			must.Get(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: form.scheme}},
 			}))
 			file := filepath.Join(*screenshots, strings.Join([]string{name, form.name, "png"}, "."))

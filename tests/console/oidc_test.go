@@ -9,6 +9,7 @@ import (
 	"github.com/remit/remit/internal/host/hosttest"
 	"github.com/remit/remit/internal/oidctest"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 func withProvider(t *testing.T) (*hosttest.Gateway, *oidctest.Provider) {
@@ -21,7 +22,7 @@ func withProvider(t *testing.T) (*hosttest.Gateway, *oidctest.Provider) {
 // atProvider begins a sign-in, and gives what the provider sends the browser back with.
 func (v *visitor) atProvider() fields {
 	page := v.want(200, "POST", "/ui/session/oidc", nil).field("url")
-	back := must(url.Parse(visit(v.t, page).want(302, "GET", "", nil).header.Get("Location")))
+	back := must.Get(url.Parse(visit(v.t, page).want(302, "GET", "", nil).header.Get("Location")))
 	return fields{"code": back.Query().Get("code"), "state": back.Query().Get("state")}
 }
 

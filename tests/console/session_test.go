@@ -14,6 +14,7 @@ import (
 
 	"github.com/remit/remit/internal/host/hosttest"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 // visitor keeps what a browser would: cookies, and the page's half of a session.
@@ -47,9 +48,9 @@ func (v *visitor) send(method, path string, body any) reply {
 	v.t.Helper()
 	var content io.Reader
 	if body != nil {
-		content = strings.NewReader(string(must(json.Marshal(body))))
+		content = strings.NewReader(string(must.Get(json.Marshal(body))))
 	}
-	request := must(http.NewRequestWithContext(v.t.Context(), method, v.url+path, content))
+	request := must.Get(http.NewRequestWithContext(v.t.Context(), method, v.url+path, content))
 	request.Header = v.header.Clone()
 	for _, cookie := range v.cookies {
 		request.AddCookie(cookie)
@@ -64,7 +65,7 @@ func (v *visitor) send(method, path string, body any) reply {
 			delete(v.cookies, cookie.Name)
 		}
 	}
-	return reply{response.StatusCode, response.Header, string(must(io.ReadAll(response.Body)))}
+	return reply{response.StatusCode, response.Header, string(must.Get(io.ReadAll(response.Body)))}
 }
 
 func (v *visitor) want(status int, method, path string, body any) reply {
@@ -91,13 +92,6 @@ func (v *visitor) signIn(proof fields) reply {
 	return got
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func TestEveryReplyCarriesThePolicy(t *testing.T) {
 	v := visit(t, hosttest.Start(t, nil).URL)
 	for path, kind := range map[string]string{
@@ -119,7 +113,7 @@ func TestEveryReplyCarriesThePolicy(t *testing.T) {
 
 func TestALinkWorksOnce(t *testing.T) {
 	g := hosttest.Start(t, nil)
-	link := must(url.Parse(g.SignInLink()))
+	link := must.Get(url.Parse(g.SignInLink()))
 	proof := fields{"link": strings.TrimPrefix(link.Fragment, "link=")}
 	v := visit(t, g.URL)
 	v.want(200, "GET", link.RequestURI(), nil) // a preview of the link does not spend it
@@ -139,7 +133,7 @@ func TestASessionNeedsBothItsHalves(t *testing.T) {
 	v, other := visit(t, g.URL), visit(t, g.URL)
 	v.want(401, "POST", "/ui/session", fields{"token": "rmt1.wrong"})
 	v.want(413, "POST", "/ui/session", fields{"token": strings.Repeat("a", 50_000)})
-	cookie := must(http.ParseSetCookie(v.signIn(fields{"token": " " + g.Token.Reveal() + "\r\n"}).header.Get("Set-Cookie")))
+	cookie := must.Get(http.ParseSetCookie(v.signIn(fields{"token": " " + g.Token.Reveal() + "\r\n"}).header.Get("Set-Cookie")))
 	if !cookie.HttpOnly || cookie.SameSite != http.SameSiteStrictMode || cookie.Path != "/ui/" {
 		t.Errorf("the cookie is %v", cookie)
 	}
@@ -189,6 +183,6 @@ func TestASessionHasOnlyItsPersonsAuthority(t *testing.T) {
 	v.want(404, "GET", "/ui/api/runs", nil)
 	v.want(404, "POST", "/ui/api/tokens", fields{})
 	v.want(404, "POST", "/ui/api/entities/ada/rotate", fields{})
-	must(g.Operator.Revoke(t.Context(), &remitv1.RevokeRequest{Id: ada.GrantID}))
+	must.Get(g.Operator.Revoke(t.Context(), &remitv1.RevokeRequest{Id: ada.GrantID}))
 	v.want(401, "GET", "/ui/api/approvals", nil)
 }

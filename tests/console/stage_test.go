@@ -18,6 +18,7 @@ import (
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/flow"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 // stage is a gateway with the sample CRM behind it.
@@ -49,7 +50,7 @@ func (s *stage) hire(name string, concurrency int, handle agent.Handler) {
 }
 
 func (s *stage) start(spec string, input any) *remitv1.Run {
-	return must(s.Operator.RunFlow(s.t.Context(), &remitv1.RunRequest{Spec: must(flow.Parse("flow.yaml", []byte(spec))), Input: must(client.JSON(input))}))
+	return must.Get(s.Operator.RunFlow(s.t.Context(), &remitv1.RunRequest{Spec: must.Get(flow.Parse("flow.yaml", []byte(spec))), Input: must.Get(client.JSON(input))}))
 }
 
 // await gives the nth event of a type in a run.
@@ -58,7 +59,7 @@ func (s *stage) await(run *remitv1.Run, kind string, nth int) *remitv1.Event {
 	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
 	defer cancel()
 	for event, err := range s.Operator.Events(ctx, run.RunId) {
-		if must(event, err).Type == kind {
+		if must.Get(event, err).Type == kind {
 			if nth--; nth == 0 {
 				return event
 			}

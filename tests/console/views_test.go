@@ -18,11 +18,12 @@ import (
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/flow"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 func TestTheReferenceFlow(t *testing.T) {
 	s := newStage(t)
-	cast := must(demo.Prepare(t.Context(), s.Operator, false))
+	cast := must.Get(demo.Prepare(t.Context(), s.Operator, false))
 	s.employ(cast.Writer, 4, agents.Write)
 	s.employ(cast.Scorer, 4, func(ctx context.Context, task *agent.Task) (any, error) {
 		if strings.Contains(task.Input.Text, "APAC") {
@@ -33,7 +34,7 @@ func TestTheReferenceFlow(t *testing.T) {
 		return scores, err
 	})
 	start := func(region string) *remitv1.Run {
-		return must(cast.Analyst.RunFlow(t.Context(), &remitv1.RunRequest{Flow: demo.Flow, Input: must(client.JSON(fields{"region": region}))}))
+		return must.Get(cast.Analyst.RunFlow(t.Context(), &remitv1.RunRequest{Flow: demo.Flow, Input: must.Get(client.JSON(fields{"region": region}))}))
 	}
 	b := open(t, s.SignInLink())
 	b.sees("No runs yet")
@@ -66,7 +67,7 @@ func TestTheReferenceFlow(t *testing.T) {
 	director := open(t, s.URL+"/ui/")
 	director.sees("Sign in to Remit")
 	director.look("signin")
-	director.signIn(must(cast.Director.DeriveToken(t.Context(), &remitv1.DeriveTokenRequest{Scope: &remitv1.Scope{Actions: []string{"verify"}}, ExpireSecs: 8 * 3600})).Token)
+	director.signIn(must.Get(cast.Director.DeriveToken(t.Context(), &remitv1.DeriveTokenRequest{Scope: &remitv1.Scope{Actions: []string{"verify"}}, ExpireSecs: 8 * 3600})).Token)
 	director.sees("Does the briefing name")
 	director.counts("nav a", 2)
 	director.look("approvals")
@@ -95,7 +96,7 @@ func TestTheReferenceFlow(t *testing.T) {
 	b.counts(".canvas path", 2)
 	b.look("plan")
 	b.press("Record")
-	b.sees("Merkle root", must(s.Operator.GetCheckpoint(t.Context(), &remitv1.GetCheckpointRequest{})).Key)
+	b.sees("Merkle root", must.Get(s.Operator.GetCheckpoint(t.Context(), &remitv1.GetCheckpointRequest{})).Key)
 	b.look("record")
 
 	b.press("Authority")
@@ -105,7 +106,7 @@ func TestTheReferenceFlow(t *testing.T) {
 	b.sees("takes down", "1 run", "1 envelope", stuck.RunId)
 	b.look("revoke")
 	b.press("Keep it")
-	must(cast.Analyst.WhoAmI(t.Context(), &remitv1.WhoAmIRequest{}))
+	must.Get(cast.Analyst.WhoAmI(t.Context(), &remitv1.WhoAmIRequest{}))
 	b.press("Revoke the entity of sales-analyst")
 	b.press("Revoke 3 grants")
 	if got := s.await(stuck, "RUN_CANCELLED", 1); got.Cause != "revoked" {
@@ -182,7 +183,7 @@ tasks:
 	b.sees("Run cancelled")
 	events := 0
 	for _, err := range s.Operator.Events(t.Context(), wide.RunId) {
-		events += must(1, err)
+		events += must.Get(1, err)
 	}
 	b.until(`document.querySelector("[data-key=All] small").innerText === (%d).toLocaleString()`, events)
 }
@@ -208,7 +209,7 @@ tasks:
 	b.counts(".canvas path", 4)
 	b.look("nested")
 
-	must(s.Operator.PutFlow(t.Context(), &remitv1.PutFlowRequest{Spec: must(flow.Parse("flow.yaml", []byte(spec))), Namespace: "lab"}))
+	must.Get(s.Operator.PutFlow(t.Context(), &remitv1.PutFlowRequest{Spec: must.Get(flow.Parse("flow.yaml", []byte(spec))), Namespace: "lab"}))
 	b.press("Flows")
 	b.sees("No flows yet")
 	b.write(".me input", "lab\r")

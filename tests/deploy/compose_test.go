@@ -15,6 +15,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/remit/remit/tests/internal/must"
 	"github.com/remit/remit/tests/internal/process"
 	"github.com/remit/remit/tests/internal/program"
 )
@@ -43,26 +44,19 @@ type compose struct {
 }
 
 var (
-	project  = must(filepath.Abs("../.."))
+	project  = must.Get(filepath.Abs("../.."))
 	variable = regexp.MustCompile(`\$\{(\w+):-([^}]*)\}`)
 	nodePort = regexp.MustCompile(`nats-\d:\d+`)
 	listener = regexp.MustCompile(`(0\.0\.0\.0|127\.0\.0\.1):[468]222`)
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func load(t *testing.T, env map[string]string, files ...string) *compose {
 	c := &compose{t: t, services: map[string]service{}, volumes: t.TempDir(), bin: t.TempDir(), addresses: map[string]string{}}
-	if err := os.Symlink(must(os.Executable()), filepath.Join(c.bin, "remit")); err != nil {
+	if err := os.Symlink(must.Get(os.Executable()), filepath.Join(c.bin, "remit")); err != nil {
 		t.Fatal(err)
 	}
 	for _, file := range files {
-		text := variable.ReplaceAllStringFunc(string(must(os.ReadFile(filepath.Join(project, file)))), func(found string) string {
+		text := variable.ReplaceAllStringFunc(string(must.Get(os.ReadFile(filepath.Join(project, file)))), func(found string) string {
 			match := variable.FindStringSubmatch(found)
 			if value, set := env[match[1]]; set {
 				return value
@@ -138,7 +132,7 @@ func (c *compose) create(name string) *container {
 
 // command is the program with the container's environment and working folder.
 func (r *container) command(args ...string) *exec.Cmd {
-	cmd := &exec.Cmd{Path: must(os.Executable()), Args: []string{"remit"}}
+	cmd := &exec.Cmd{Path: must.Get(os.Executable()), Args: []string{"remit"}}
 	for _, arg := range args {
 		if strings.HasPrefix(arg, "/") {
 			arg = r.compose.path(r.service, arg)
@@ -157,7 +151,7 @@ func (r *container) command(args ...string) *exec.Cmd {
 func (r *container) start() *container {
 	c, cmd := r.compose, r.command(r.service.Command...)
 	if strings.HasPrefix(r.name, "nats-") {
-		conf := string(must(os.ReadFile(filepath.Join(cmd.Dir, "nats.conf"))))
+		conf := string(must.Get(os.ReadFile(filepath.Join(cmd.Dir, "nats.conf"))))
 		conf = listener.ReplaceAllStringFunc(conf, func(found string) string { return r.name + found[len(found)-5:] })
 		mapped := filepath.Join(c.t.TempDir(), "nats.conf")
 		if err := os.WriteFile(mapped, []byte(nodePort.ReplaceAllStringFunc(conf, c.address)), 0o600); err != nil {

@@ -31,6 +31,7 @@ import (
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/flow"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 	"github.com/remit/remit/tests/internal/natsclient"
 	"github.com/remit/remit/tests/internal/process"
 )
@@ -100,11 +101,11 @@ func eventually(t *testing.T, what string, check func() error) {
 }
 
 func (c *compose) token() string {
-	return strings.TrimSpace(string(must(os.ReadFile(c.file("authority", "operator.token")))))
+	return strings.TrimSpace(string(must.Get(os.ReadFile(c.file("authority", "operator.token")))))
 }
 
 func (c *compose) client(url string) *client.Client {
-	gateway := must(client.New(url, c.token(), client.WithTLS(must(secure.Trust(c.file("public", "ca.crt"))))))
+	gateway := must.Get(client.New(url, c.token(), client.WithTLS(must.Get(secure.Trust(c.file("public", "ca.crt"))))))
 	c.t.Cleanup(func() { _ = gateway.Close() })
 	return gateway
 }
@@ -119,9 +120,9 @@ func (c *compose) everyDoorHasTLS(edge *container) {
 	defer cancel()
 	// A large message crosses between the edge's account and the services' in parts, each way.
 	grpc, large := c.client("grpcs://"+edge.env["REMIT_LISTEN_GRPC"]), `"`+strings.Repeat("x", 2<<20)+`"`
-	must(grpc.CreateChannel(ctx, &remitv1.CreateChannelRequest{Name: "news"}))
-	must(grpc.Publish(ctx, &remitv1.PublishRequest{Name: "news", Payload: &remitv1.Json{Text: large}}))
-	native := must(natsclient.Connect(c.address("nats-1:4222"), c.token(), nats.RootCAs(ca)))
+	must.Get(grpc.CreateChannel(ctx, &remitv1.CreateChannelRequest{Name: "news"}))
+	must.Get(grpc.Publish(ctx, &remitv1.PublishRequest{Name: "news", Payload: &remitv1.Json{Text: large}}))
+	native := must.Get(natsclient.Connect(c.address("nats-1:4222"), c.token(), nats.RootCAs(ca)))
 	defer native.Close()
 	for item, err := range native.Stream(ctx, "channel.news", nil) {
 		if !strings.Contains(string(item), large) {
@@ -130,7 +131,7 @@ func (c *compose) everyDoorHasTLS(edge *container) {
 		break
 	}
 
-	web := &http.Client{Transport: &http.Transport{TLSClientConfig: must(secure.Trust(ca))}}
+	web := &http.Client{Transport: &http.Transport{TLSClientConfig: must.Get(secure.Trust(ca))}}
 	socket, _, err := websocket.Dial(ctx, "wss://"+edge.env["REMIT_LISTEN_WS"]+"/ws", &websocket.DialOptions{HTTPClient: web}) //nolint:bodyclose // the socket owns it
 	if err != nil {
 		t.Fatal(err)
@@ -154,21 +155,21 @@ func (c *compose) runReference(operator *client.Client) {
 	var working sync.WaitGroup
 	defer working.Wait()
 	defer cancel()
-	must(operator.ListTools(ctx, &remitv1.ListToolsRequest{}))
-	cast := must(demo.Prepare(ctx, operator, false))
+	must.Get(operator.ListTools(ctx, &remitv1.ListToolsRequest{}))
+	cast := must.Get(demo.Prepare(ctx, operator, false))
 	for _, a := range []agent.Agent{{Client: cast.Scorer, Handle: agents.Score}, {Client: cast.Writer, Handle: agents.Write}} {
 		a.Log = slog.New(slog.DiscardHandler)
 		working.Go(func() { _ = a.Run(ctx) })
 	}
 	traced := telemetry.Continue(ctx, "00-"+traceID+"-"+callerSpan+"-01")
-	run := must(cast.Analyst.RunFlow(traced, &remitv1.RunRequest{Flow: demo.Flow, Input: &remitv1.Json{Text: `{"region":"EMEA"}`}}))
+	run := must.Get(cast.Analyst.RunFlow(traced, &remitv1.RunRequest{Flow: demo.Flow, Input: &remitv1.Json{Text: `{"region":"EMEA"}`}}))
 	var last *remitv1.Event
 	for event, err := range cast.Analyst.Events(traced, run.RunId) {
 		if err != nil {
 			t.Fatal(err)
 		}
 		if last = event; event.Type == "VERIFICATION_PENDING" {
-			must(cast.Director.Verify(ctx, &remitv1.VerifyRequest{Id: event.TaskId, Digest: event.Digest, Passed: new(true)}))
+			must.Get(cast.Director.Verify(ctx, &remitv1.VerifyRequest{Id: event.TaskId, Digest: event.Digest, Passed: new(true)}))
 		}
 	}
 	if last.GetType() != "RUN_COMPLETED" {
@@ -197,10 +198,10 @@ func (c *compose) startLoad(replicas []*container) *traffic {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*process.Patience)
 	var working sync.WaitGroup
 	t.Cleanup(func() { cancel(); working.Wait(); load.submitters.Wait() })
-	spec := must(flow.Parse("three-stages.yaml", must(flows.FS.ReadFile("three-stages.yaml"))))
+	spec := must.Get(flow.Parse("three-stages.yaml", must.Get(flows.FS.ReadFile("three-stages.yaml"))))
 	for i, edge := range slices.DeleteFunc(slices.Clone(replicas), func(r *container) bool { return r.name != "edge" }) {
 		operator := c.operator(edge)
-		echo := must(operator.CreateEntity(ctx, &remitv1.CreateEntityRequest{
+		echo := must.Get(operator.CreateEntity(ctx, &remitv1.CreateEntityRequest{
 			Name: fmt.Sprint("echo-", i), Kind: "agent", Scope: &remitv1.Scope{Actions: []string{"bid"}, Capabilities: []string{"echo"}},
 		}))
 		working.Go(func() {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/remit/remit/internal/ledger"
 	"github.com/remit/remit/internal/provision"
+	"github.com/remit/remit/tests/internal/must"
 	"github.com/remit/remit/tests/internal/process"
 )
 
@@ -23,7 +24,7 @@ func (c *compose) connect(party, file string) *nats.Conn {
 	if err != nil {
 		c.t.Fatal(err)
 	}
-	nc := must(nats.Connect(c.address("nats-1:4222"), nats.RootCAs(c.file(party, "ca.crt")), nats.Nkey(public, key.Sign),
+	nc := must.Get(nats.Connect(c.address("nats-1:4222"), nats.RootCAs(c.file(party, "ca.crt")), nats.Nkey(public, key.Sign),
 		nats.CustomInboxPrefix(provision.Inbox(public)), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})))
 	c.t.Cleanup(nc.Close)
 	return nc
@@ -33,7 +34,7 @@ func (c *compose) connect(party, file string) *nats.Conn {
 func (c *compose) forbiddenIsRefused() {
 	t := c.t
 	for key, holder := range map[string]string{"token.key": "authority", "callout.nk": "authority", "audit.key": "monitoring", "ca.key": "admin"} {
-		if found := must(filepath.Glob(c.file("*", key))); !slices.Equal(found, []string{c.file(holder, key)}) || must(os.Stat(found[0])).Mode() != 0o600 {
+		if found := must.Get(filepath.Glob(c.file("*", key))); !slices.Equal(found, []string{c.file(holder, key)}) || must.Get(os.Stat(found[0])).Mode() != 0o600 {
 			t.Errorf("%s is in %v", key, found)
 		}
 	}
@@ -67,7 +68,7 @@ func (c *compose) forbiddenIsRefused() {
 		}
 		for subject, owner := range map[string]string{"remit.mesh.authority.CheckAndResolve": "authority", "$SYS.REQ.USER.AUTH": "authority", "_INBOX.>": "", ">": ""} {
 			if owner != name {
-				must(nc.SubscribeSync(subject))
+				must.Get(nc.SubscribeSync(subject))
 				denied(subject)
 			}
 		}
@@ -85,16 +86,16 @@ func (c *compose) edgeCannotWrite() {
 		}
 	}
 	// The reply does come, but in the edge's own account.
-	own := must(edge.SubscribeSync(target))
+	own := must.Get(edge.SubscribeSync(target))
 	_ = edge.PublishRequest(resolve, target, nil)
 	if _, err := own.NextMsg(process.Patience); err != nil {
 		t.Error(err)
 	}
 	// Nor does authority fetch a large body from wherever the edge says.
-	must(edge.RequestMsg(&nats.Msg{Subject: resolve, Header: nats.Header{"Remit-Parts": {target + " 1"}}}, time.Minute))
+	must.Get(edge.RequestMsg(&nats.Msg{Subject: resolve, Header: nats.Header{"Remit-Parts": {target + " 1"}}}, time.Minute))
 
-	stream := must(must(jetstream.New(c.connect("admin", "nats.nk"))).Stream(t.Context(), ledger.Stream))
-	if stored := must(stream.Info(t.Context(), jetstream.WithSubjectFilter("ledger.probe.>"))).State.Subjects; len(stored) > 0 {
+	stream := must.Get(must.Get(jetstream.New(c.connect("admin", "nats.nk"))).Stream(t.Context(), ledger.Stream))
+	if stored := must.Get(stream.Info(t.Context(), jetstream.WithSubjectFilter("ledger.probe.>"))).State.Subjects; len(stored) > 0 {
 		t.Errorf("the ledger took %v", stored)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 // Docker gives an empty volume the owner of each folder that it is mounted on, and
@@ -55,7 +56,7 @@ func (c *compose) loseAndRestore(node *container, replicas []*container) {
 		run("restore", slices.Concat(c.services["restore"].Entrypoint[1:], []string{"/backups/remit.backup"}, flags)...)
 		c.create("streams").start().succeed()
 		replicas = c.add(six...)
-		if len(must(c.operator(replicas[0]).ListRuns(t.Context(), &remitv1.ListRunsRequest{})).Runs) == 0 || (c.token() == before) != (flags == nil) {
+		if len(must.Get(c.operator(replicas[0]).ListRuns(t.Context(), &remitv1.ListRunsRequest{})).Runs) == 0 || (c.token() == before) != (flags == nil) {
 			t.Errorf("after restore %v, the runs are gone or the operator's token is of the wrong epoch", flags)
 		}
 		for _, r := range replicas {

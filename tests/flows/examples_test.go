@@ -11,9 +11,10 @@ import (
 	"github.com/remit/remit/pkg/agent"
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 )
 
-func example(name string) string { return string(must(flows.FS.ReadFile(name + ".yaml"))) }
+func example(name string) string { return string(must.Get(flows.FS.ReadFile(name + ".yaml"))) }
 
 func TestTheRefundExample(t *testing.T) {
 	twice := map[any]float64{"cus_small": 20, "cus_large": 300, "cus_huge": 9000}
@@ -72,7 +73,7 @@ func TestThePatchExample(t *testing.T) {
 	pending := w.await(run, "VERIFICATION_PENDING", 3)
 	w.equal("the gate", fmt.Sprint(pending.Attempt, " ", pending.Policy, " ", pending.Quorum), "2 human 2")
 	w.equal("the first review", w.judge(a, pending, true, ""), nil)
-	derived := must(a.DeriveToken(w.ctx, &remitv1.DeriveTokenRequest{Scope: &remitv1.Scope{Actions: []string{"verify"}}}))
+	derived := must.Get(a.DeriveToken(w.ctx, &remitv1.DeriveTokenRequest{Scope: &remitv1.Scope{Actions: []string{"verify"}}}))
 	a.Client = w.Client(derived.Token)
 	w.refused("the same reviewer under another token", w.judge(a, pending, true, ""), "ALREADY_JUDGED")
 	w.equal("with one of two", w.task(pending.TaskId).State, "verifying")
@@ -105,10 +106,10 @@ func TestTheFanOutExample(t *testing.T) {
 	for i := range documents {
 		documents[i] = object{"text": fmt.Sprint("document ", i)}
 	}
-	run := w.start(example("document-fan-out"), must(client.JSON(object{"documents": documents})).Text)
+	run := w.start(example("document-fan-out"), must.Get(client.JSON(object{"documents": documents})).Text)
 
 	held := <-halfWay
-	must(w.Operator.Revoke(w.ctx, &remitv1.RevokeRequest{Id: partner.GrantID}))
+	must.Get(w.Operator.Revoke(w.ctx, &remitv1.RevokeRequest{Id: partner.GrantID}))
 	<-cutOff
 	_, err := held.Client.GetAssignment(w.ctx, &remitv1.GetAssignmentRequest{Id: held.ID})
 	w.refused("a DCT of the revoked agent", err, "UNAUTHENTICATED")

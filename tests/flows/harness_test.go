@@ -18,6 +18,7 @@ import (
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/flow"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 type world struct {
@@ -53,13 +54,6 @@ func withTools(t *testing.T, tools map[string]func(object) (object, error)) func
 	upstream := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
 	t.Cleanup(func() { upstream.CloseClientConnections(); upstream.Close() })
 	return func(c *config.Config) { c.MCPServers = map[string]config.MCPServer{"tools": {URL: upstream.URL}} }
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 func (w *world) equal(what string, got, want any) {
@@ -124,17 +118,17 @@ func echo(_ context.Context, task *agent.Task) (any, error) {
 func relay(_ context.Context, task *agent.Task) (any, error) { return task.Input, nil }
 
 func request(yaml, input string) *remitv1.RunRequest {
-	return &remitv1.RunRequest{Spec: must(flow.Parse("test.yaml", []byte(yaml))), Input: &remitv1.Json{Text: input}}
+	return &remitv1.RunRequest{Spec: must.Get(flow.Parse("test.yaml", []byte(yaml))), Input: &remitv1.Json{Text: input}}
 }
 
 func (w *world) start(yaml, input string) string {
-	return must(w.Operator.RunFlow(w.ctx, request(yaml, input))).RunId
+	return must.Get(w.Operator.RunFlow(w.ctx, request(yaml, input))).RunId
 }
 
 // finish waits for a run to end in a state.
 func (w *world) finish(id, state string) *remitv1.Run {
 	w.Helper()
-	run := must(w.Operator.GetRun(w.ctx, &remitv1.GetRunRequest{Id: id, Wait: true}))
+	run := must.Get(w.Operator.GetRun(w.ctx, &remitv1.GetRunRequest{Id: id, Wait: true}))
 	if run.State != state {
 		w.Fatalf("the run is %s, not %s: %s", run.State, state, run.Reason)
 	}
@@ -147,18 +141,18 @@ func (w *world) complete(yaml, input string) string {
 }
 
 func (w *world) task(id string) *remitv1.Task {
-	return must(w.Operator.GetTask(w.ctx, &remitv1.GetTaskRequest{Id: id}))
+	return must.Get(w.Operator.GetTask(w.ctx, &remitv1.GetTaskRequest{Id: id}))
 }
 
 func (w *world) output(id string) string {
-	return must(w.Operator.GetArtifact(w.ctx, &remitv1.GetArtifactRequest{Id: id})).Output.Text
+	return must.Get(w.Operator.GetArtifact(w.ctx, &remitv1.GetArtifactRequest{Id: id})).Output.Text
 }
 
 // await gives the nth event of a type, counting from 1.
 func (w *world) await(id, kind string, nth int) *remitv1.Event {
 	w.Helper()
 	for event, err := range w.Operator.Events(w.ctx, id) {
-		if must(event, err).Type == kind {
+		if must.Get(event, err).Type == kind {
 			if nth--; nth == 0 {
 				return event
 			}
@@ -171,8 +165,8 @@ func (w *world) await(id, kind string, nth int) *remitv1.Event {
 // history gives the events of a finished run, or those of one type.
 func (w *world) history(id, kind string) (events []*remitv1.Event) {
 	for event, err := range w.Operator.Events(w.ctx, id) {
-		if kind == "" || must(event, err).Type == kind {
-			events = append(events, must(event, err))
+		if kind == "" || must.Get(event, err).Type == kind {
+			events = append(events, must.Get(event, err))
 		}
 	}
 	return events

@@ -8,6 +8,7 @@ import (
 
 	"github.com/remit/remit/internal/config"
 	"github.com/remit/remit/internal/model/modeltest"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 func withModel(server *modeltest.Server) func(*config.Config) {
@@ -114,6 +115,6 @@ tasks:
 	pending := w.await(run, "VERIFICATION_PENDING", 1)
 	w.equal("the task that waits", pending.Task, "split")
 	w.equal("its dependent", w.task(run+".trusted").State, "pending")
-	must(0, w.judge(manager, pending, true, ""))
+	must.Get(0, w.judge(manager, pending, true, ""))
 	w.finish(run, "completed")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/remit/remit/internal/service"
 	"github.com/remit/remit/pkg/agent"
 	"github.com/remit/remit/services/execution"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 func (w *world) addExecution() (stop func()) {
@@ -50,7 +51,7 @@ tasks:
 	id := w.start(`tasks: [{id: a, verification_policy: human, validators: [director]}, {id: b, depends_on: [a]}]`, `{}`)
 	pending := w.await(id, "VERIFICATION_PENDING", 1)
 	stop()
-	must(0, w.judge(director, pending, true, ""))
+	must.Get(0, w.judge(director, pending, true, ""))
 	w.finish(id, "completed")
 }
 

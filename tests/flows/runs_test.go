@@ -12,6 +12,7 @@ import (
 	"github.com/remit/remit/pkg/agent"
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 const chain = `
@@ -28,14 +29,14 @@ func (w *world) put(yaml string, expected *uint32) (*remitv1.Flow, error) {
 
 func TestAHundredRunsDoNotCross(t *testing.T) {
 	w := newWorld(t)
-	must(w.put(chain, nil))
+	must.Get(w.put(chain, nil))
 	w.agent("one", relay)
 	w.agent("other", relay)
 	var runs sync.WaitGroup
 	for i := range 100 {
 		runs.Go(func() {
 			input := fmt.Sprintf(`{"run":%d}`, i)
-			run := must(w.Operator.RunFlow(w.ctx, &remitv1.RunRequest{Flow: "chain", Input: &remitv1.Json{Text: input}})).RunId
+			run := must.Get(w.Operator.RunFlow(w.ctx, &remitv1.RunRequest{Flow: "chain", Input: &remitv1.Json{Text: input}})).RunId
 			completed := 0
 			for _, event := range w.history(run, "") {
 				if event.RunId != run || event.TaskId != "" && !strings.HasPrefix(event.TaskId, run+".") {
@@ -73,7 +74,7 @@ func TestABadRequestStartsNothing(t *testing.T) {
 	}
 	_, err := w.Client("rmt_not-a-token").RunFlow(w.ctx, request(chain, `{}`))
 	w.refused("a bad token", err, "UNAUTHENTICATED")
-	w.equal("the runs", len(must(w.Operator.ListRuns(w.ctx, &remitv1.ListRunsRequest{})).Runs), 0)
+	w.equal("the runs", len(must.Get(w.Operator.ListRuns(w.ctx, &remitv1.ListRunsRequest{})).Runs), 0)
 }
 
 func TestAFlowNeedsNoMoreThanItsAuthorAndSubmitterHold(t *testing.T) {
@@ -82,11 +83,11 @@ func TestAFlowNeedsNoMoreThanItsAuthorAndSubmitterHold(t *testing.T) {
 	narrow := w.Entity("narrow", "human", &remitv1.Scope{Actions: []string{"author", "run"}, Flows: []string{"pay"}})
 	_, err := narrow.PutFlow(w.ctx, &remitv1.PutFlowRequest{Spec: request(spec, "").Spec})
 	w.contains("storing", client.Message(err), `task "settle" needs the tool "refund"`)
-	must(w.put(spec, nil))
+	must.Get(w.put(spec, nil))
 	_, err = narrow.RunFlow(w.ctx, &remitv1.RunRequest{Flow: "pay"})
 	w.contains("running", client.Message(err), `task "settle" needs the tool "refund"`)
 
-	must(w.put(chain, nil))
+	must.Get(w.put(chain, nil))
 	_, err = narrow.RunFlow(w.ctx, &remitv1.RunRequest{Flow: "chain"})
 	w.refused("a flow outside its scope", err, "NOT_FOUND")
 	_, err = w.Entity("runner", "human", &remitv1.Scope{Actions: []string{"run"}, Flows: []string{"*"}}).RunFlow(w.ctx, request(chain, `{}`))
@@ -96,45 +97,45 @@ func TestAFlowNeedsNoMoreThanItsAuthorAndSubmitterHold(t *testing.T) {
 func TestARunKeepsTheVersionItStartedWith(t *testing.T) {
 	w := newWorld(t)
 	const spec = `{name: versioned, tasks: [{id: a}, {id: b, depends_on: [a], input: %d}]}`
-	w.equal("the first", must(w.put(fmt.Sprintf(spec, 1), new(uint32(0)))).Version, uint32(1))
-	w.equal("unchanged", must(w.put(fmt.Sprintf(spec, 1), nil)).Version, uint32(1))
-	old := must(w.Operator.RunFlow(w.ctx, &remitv1.RunRequest{Flow: "versioned"})).RunId
-	w.equal("the second", must(w.put(fmt.Sprintf(spec, 2), new(uint32(1)))).Version, uint32(2))
+	w.equal("the first", must.Get(w.put(fmt.Sprintf(spec, 1), new(uint32(0)))).Version, uint32(1))
+	w.equal("unchanged", must.Get(w.put(fmt.Sprintf(spec, 1), nil)).Version, uint32(1))
+	old := must.Get(w.Operator.RunFlow(w.ctx, &remitv1.RunRequest{Flow: "versioned"})).RunId
+	w.equal("the second", must.Get(w.put(fmt.Sprintf(spec, 2), new(uint32(1)))).Version, uint32(2))
 	_, err := w.put(fmt.Sprintf(spec, 3), new(uint32(1)))
 	w.refused("a lost update", err, "VERSION_MISMATCH")
-	w.equal("the old spec", must(w.Operator.GetFlow(w.ctx, &remitv1.GetFlowRequest{Name: "versioned", Version: 1})).Spec.Tasks[1].Input.Text, "1")
+	w.equal("the old spec", must.Get(w.Operator.GetFlow(w.ctx, &remitv1.GetFlowRequest{Name: "versioned", Version: 1})).Spec.Tasks[1].Input.Text, "1")
 
-	must(w.Operator.DeleteFlow(w.ctx, &remitv1.DeleteFlowRequest{Name: "versioned"}))
+	must.Get(w.Operator.DeleteFlow(w.ctx, &remitv1.DeleteFlowRequest{Name: "versioned"}))
 	_, err = w.Operator.RunFlow(w.ctx, &remitv1.RunRequest{Flow: "versioned"})
 	w.refused("a deleted flow", err, "NOT_FOUND")
 	w.Restart()
 	w.agent("worker", relay)
 	w.equal("the old run", w.output(w.finish(old, "completed").RunId+".b"), "1")
-	w.equal("after deletion", must(w.put(fmt.Sprintf(spec, 1), nil)).Version, uint32(3))
+	w.equal("after deletion", must.Get(w.put(fmt.Sprintf(spec, 1), nil)).Version, uint32(3))
 }
 
 func TestAnIdempotencyKeyStartsOneRun(t *testing.T) {
 	w := newWorld(t)
-	must(w.put(chain, nil))
+	must.Get(w.put(chain, nil))
 	w.agent("worker", relay)
 	submit := func(by *client.Client, input string) (*remitv1.Run, error) {
 		return by.RunFlow(w.ctx, &remitv1.RunRequest{Flow: "chain", Input: &remitv1.Json{Text: input}, IdempotencyKey: "order-7", Wait: true})
 	}
 	var repeats sync.WaitGroup
 	for range 10 {
-		repeats.Go(func() { w.equal("a repeat", must(submit(w.Operator, "1")).State, "completed") })
+		repeats.Go(func() { w.equal("a repeat", must.Get(submit(w.Operator, "1")).State, "completed") })
 	}
 	repeats.Wait()
-	runs := must(w.Operator.ListRuns(w.ctx, &remitv1.ListRunsRequest{})).Runs
+	runs := must.Get(w.Operator.ListRuns(w.ctx, &remitv1.ListRunsRequest{})).Runs
 	w.equal("the runs", len(runs), 1)
 
 	w.Restart()
 	_, err := submit(w.Operator, "2")
 	w.refused("another request", err, "IDEMPOTENCY_KEY_REUSED")
 	other := w.Entity("other", "service", &remitv1.Scope{Actions: []string{"run"}, Flows: []string{"chain"}})
-	w.equal("another entity's run is the same", must(submit(other.Client, "1")).RunId == runs[0].RunId, false)
-	must(w.Operator.DeleteFlow(w.ctx, &remitv1.DeleteFlowRequest{Name: "chain"}))
-	w.equal("a repeat after the flow has gone", must(submit(w.Operator, "1")).RunId, runs[0].RunId)
+	w.equal("another entity's run is the same", must.Get(submit(other.Client, "1")).RunId == runs[0].RunId, false)
+	must.Get(w.Operator.DeleteFlow(w.ctx, &remitv1.DeleteFlowRequest{Name: "chain"}))
+	w.equal("a repeat after the flow has gone", must.Get(submit(w.Operator, "1")).RunId, runs[0].RunId)
 }
 
 func TestRunsInProgressAreBounded(t *testing.T) {
@@ -144,17 +145,17 @@ func TestRunsInProgressAreBounded(t *testing.T) {
 	w.Restart()
 	_, err := w.Operator.RunFlow(w.ctx, request(chain, `{}`))
 	w.refused("a third run", err, "UNAVAILABLE")
-	must(w.Operator.RunFlow(w.ctx, &remitv1.RunRequest{Namespace: "other", Task: &remitv1.TaskSpec{}}))
-	must(w.Operator.CancelRun(w.ctx, &remitv1.CancelRunRequest{Id: first}))
+	must.Get(w.Operator.RunFlow(w.ctx, &remitv1.RunRequest{Namespace: "other", Task: &remitv1.TaskSpec{}}))
+	must.Get(w.Operator.CancelRun(w.ctx, &remitv1.CancelRunRequest{Id: first}))
 	w.start(chain, `{}`)
 }
 
 func TestRunTaskAndWaitOverGRPC(t *testing.T) {
 	w := newWorld(t)
 	w.agent("worker", relay)
-	grpc := must(client.New("grpc://"+w.Addresses["grpc"], w.Token.Reveal()))
+	grpc := must.Get(client.New("grpc://"+w.Addresses["grpc"], w.Token.Reveal()))
 	defer grpc.Close()
-	run := must(grpc.RunTaskAndWait(w.ctx, &remitv1.RunRequest{Task: &remitv1.TaskSpec{Id: "only"}, Input: &remitv1.Json{Text: ` [1, 2] `}}))
+	run := must.Get(grpc.RunTaskAndWait(w.ctx, &remitv1.RunRequest{Task: &remitv1.TaskSpec{Id: "only"}, Input: &remitv1.Json{Text: ` [1, 2] `}}))
 	w.equal("the output", w.output(run.Tasks[0].TaskId), "[1,2]")
 }
 
@@ -173,8 +174,8 @@ tasks:
 		w.await(run, kind, 1)
 		w.Restart()
 	}
-	approvals := must(director.ListApprovals(w.ctx, &remitv1.ListApprovalsRequest{})).Approvals
-	must(director.Verify(w.ctx, &remitv1.VerifyRequest{Id: approvals[0].TaskId, Digest: approvals[0].Digest, Passed: new(true)}))
+	approvals := must.Get(director.ListApprovals(w.ctx, &remitv1.ListApprovalsRequest{})).Approvals
+	must.Get(director.Verify(w.ctx, &remitv1.VerifyRequest{Id: approvals[0].TaskId, Digest: approvals[0].Digest, Passed: new(true)}))
 	w.equal("the output", w.output(w.finish(run, "completed").RunId+".c"), `{"n":1}`)
 	w.equal("the tool's calls", len(w.history(run, "TOOL_CALLED")), 1)
 }
@@ -189,12 +190,12 @@ func TestAnOlderAttemptCannotActAfterARestart(t *testing.T) {
 	})
 	run := w.start(`tasks: [{id: a}]`, `{}`)
 	first := <-tasks
-	must(first.Client.FailTask(w.ctx, &remitv1.FailTaskRequest{Id: first.ID}))
+	must.Get(first.Client.FailTask(w.ctx, &remitv1.FailTaskRequest{Id: first.ID}))
 	second := <-tasks
 	w.Restart()
 	_, err := first.Client.SubmitResult(w.ctx, &remitv1.SubmitResultRequest{Id: first.ID, Output: &remitv1.Json{Text: "1"}})
 	w.refused("the first attempt", err, "UNAUTHENTICATED")
-	must(second.Client.SubmitResult(w.ctx, &remitv1.SubmitResultRequest{Id: second.ID, Output: &remitv1.Json{Text: "2"}}))
+	must.Get(second.Client.SubmitResult(w.ctx, &remitv1.SubmitResultRequest{Id: second.ID, Output: &remitv1.Json{Text: "2"}}))
 	w.equal("the output", w.output(run+".a"), "2")
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit/remit/pkg/agent"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 func TestAJoinSeesNullForASkippedBranch(t *testing.T) {
@@ -131,7 +132,7 @@ func TestCancellingStopsTheAgent(t *testing.T) {
 	w.agent("worker", stall(started, ended))
 	run := w.start(`tasks: [{id: slow}]`, `{}`)
 	<-started
-	w.equal("the reason", must(w.Operator.CancelRun(w.ctx, &remitv1.CancelRunRequest{Id: run, Reason: "not needed"})).Reason, "not needed")
+	w.equal("the reason", must.Get(w.Operator.CancelRun(w.ctx, &remitv1.CancelRunRequest{Id: run, Reason: "not needed"})).Reason, "not needed")
 	if closed, ok := errors.AsType[*agent.ClosedError](<-ended); !ok || closed.Reason != "cancelled" {
 		t.Errorf("the handler ended with %v", closed)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/remit/remit/pkg/agent"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 // retell gives the attempt's number and its feedback.
@@ -37,7 +38,7 @@ func TestTheHumanGate(t *testing.T) {
 	w.refused("the validator reading another task", err, "NOT_FOUND")
 	_, err = w.Operator.GetArtifact(w.ctx, &remitv1.GetArtifactRequest{Id: first.TaskId})
 	w.refused("the submitter reading an unverified artifact", err, "NOT_VERIFIED")
-	w.equal("verified", must(director.GetArtifact(w.ctx, &remitv1.GetArtifactRequest{Id: first.TaskId})).Verified, false)
+	w.equal("verified", must.Get(director.GetArtifact(w.ctx, &remitv1.GetArtifactRequest{Id: first.TaskId})).Verified, false)
 
 	w.equal("a rejection", w.judge(director, first, false, "shorter, please"), nil)
 	second := w.await(run, "VERIFICATION_PENDING", 2)
@@ -94,7 +95,7 @@ func TestSilenceSendsATaskBackToBidding(t *testing.T) {
 	w := newWorld(t)
 	silent := w.bidder("silent")
 	run := w.start(`tasks: [{id: a, monitoring_mode: continuous, monitor_interval_secs: 1}]`, `{}`)
-	must(silent.PlaceBid(w.ctx, &remitv1.PlaceBidRequest{Id: run + ".a"}))
+	must.Get(silent.PlaceBid(w.ctx, &remitv1.PlaceBidRequest{Id: run + ".a"}))
 	w.equal("why its envelope was retired", w.await(run, "ENVELOPE_RETIRED", 1).Cause, "silence")
 	w.agent("steady", relay)
 	w.equal("the agent", w.finish(run, "completed").Tasks[0].Agent, "steady")

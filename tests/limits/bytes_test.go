@@ -16,6 +16,7 @@ import (
 	"github.com/remit/remit/pkg/agent"
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 // flood is a JSON string that goes on for 4 GiB, unless its reader stops first.
@@ -60,7 +61,7 @@ func TestTheSizeOfASpec(t *testing.T) {
 		t.Fatalf("4 MiB: got %d %.300s", status, reply)
 	}
 	g.serve(relay)
-	if run := must(g.RunFlowAndWait(g.ctx, &remitv1.RunRequest{Flow: "large"})); run.State != "completed" {
+	if run := must.Get(g.RunFlowAndWait(g.ctx, &remitv1.RunRequest{Flow: "large"})); run.State != "completed" {
 		t.Errorf("its run is %s: %.300s", run.State, run.Reason)
 	}
 	g.peakedUnder(whileWorking)
@@ -94,7 +95,7 @@ func TestTheSizeOfAToolsResult(t *testing.T) {
 	t.Cleanup(func() { upstream.CloseClientConnections(); upstream.Close() })
 	g := start(t, object{"mcpServers": object{"mill": object{"url": upstream.URL, "timeout_secs": 240}}})
 	call := func(bytes int) (*remitv1.CallToolResponse, error) {
-		return g.CallTool(g.ctx, &remitv1.CallToolRequest{Name: "make", Arguments: must(client.JSON(size{bytes}))})
+		return g.CallTool(g.ctx, &remitv1.CallToolRequest{Name: "make", Arguments: must.Get(client.JSON(size{bytes}))})
 	}
 
 	_, err := call(128 * mib)
@@ -102,7 +103,7 @@ func TestTheSizeOfAToolsResult(t *testing.T) {
 	g.peakedUnder(whileRefusing)
 
 	const wrapping = 1 << 10
-	if got := len(must(call(32*mib - wrapping)).Result.Text); got < 32*mib-wrapping {
+	if got := len(must.Get(call(32*mib - wrapping)).Result.Text); got < 32*mib-wrapping {
 		t.Errorf("only %d bytes came back", got)
 	}
 	g.peakedUnder(whileWorking)

@@ -12,6 +12,7 @@ import (
 	"github.com/remit/remit/pkg/agent"
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 func unthrottled() object { return object{"limits": object{"token_rate": 1e6, "entity_rate": 1e6}} }
@@ -32,7 +33,7 @@ func TestTheTasksOfASpec(t *testing.T) {
 	g.peakedUnder(whileRefusing)
 
 	g.serve(relay)
-	if run := must(submit(5000)); run.State != "completed" {
+	if run := must.Get(submit(5000)); run.State != "completed" {
 		t.Errorf("the run of 5000 tasks is %s: %s", run.State, run.Reason)
 	}
 	g.peakedUnder(whileWorking)
@@ -92,7 +93,7 @@ func TestTheDepthOfDelegation(t *testing.T) {
 	scope := &remitv1.Scope{Actions: []string{"run"}}
 	holder := g.entity("holder", scope)
 	for range 16 {
-		holder = g.WithToken(must(holder.DeriveToken(g.ctx, &remitv1.DeriveTokenRequest{Scope: scope})).Token)
+		holder = g.WithToken(must.Get(holder.DeriveToken(g.ctx, &remitv1.DeriveTokenRequest{Scope: scope})).Token)
 	}
 	_, err := holder.DeriveToken(g.ctx, &remitv1.DeriveTokenRequest{Scope: scope})
 	g.refused("a 17th derived token", err, "TOO_LARGE", "16")

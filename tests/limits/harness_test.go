@@ -20,6 +20,7 @@ import (
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/flow"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 	"github.com/remit/remit/tests/internal/process"
 )
 
@@ -33,13 +34,6 @@ const (
 func TestMain(m *testing.M) { process.Main(m) }
 
 type object = map[string]any
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 type gateway struct {
 	*testing.T
@@ -64,9 +58,9 @@ func start(t *testing.T, settings object) *gateway {
 // peakedUnder checks the most memory that the process has held so far.
 func (g *gateway) peakedUnder(ceiling int) {
 	g.Helper()
-	_, line, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", g.dev.PID())))), "VmHWM:")
+	_, line, _ := strings.Cut(string(must.Get(os.ReadFile(fmt.Sprintf("/proc/%d/status", g.dev.PID())))), "VmHWM:")
 	var kib int
-	must(fmt.Sscan(line, &kib))
+	must.Get(fmt.Sscan(line, &kib))
 	g.Logf("peak memory %d MiB", kib>>10)
 	build, _ := debug.ReadBuildInfo()
 	if raced := slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}); kib>>10 > ceiling && !raced {
@@ -83,15 +77,15 @@ func (g *gateway) refused(what string, err error, reason, naming string) {
 
 // post sends a body as it is, and gives the status and the reply.
 func (g *gateway) post(token, path string, body io.Reader) (int, string) {
-	request := must(http.NewRequestWithContext(g.ctx, http.MethodPost, g.url+path, body))
+	request := must.Get(http.NewRequestWithContext(g.ctx, http.MethodPost, g.url+path, body))
 	request.Header.Set("Authorization", "Bearer "+token)
-	response := must(http.DefaultClient.Do(request)) //nolint:bodyclose // on the next line
+	response := must.Get(http.DefaultClient.Do(request)) //nolint:bodyclose // on the next line
 	defer response.Body.Close()
-	return response.StatusCode, string(must(io.ReadAll(response.Body)))
+	return response.StatusCode, string(must.Get(io.ReadAll(response.Body)))
 }
 
 func (g *gateway) entity(name string, scope *remitv1.Scope) *client.Client {
-	return g.WithToken(must(g.CreateEntity(g.ctx, &remitv1.CreateEntityRequest{Name: name, Kind: "agent", Scope: scope})).Token)
+	return g.WithToken(must.Get(g.CreateEntity(g.ctx, &remitv1.CreateEntityRequest{Name: name, Kind: "agent", Scope: scope})).Token)
 }
 
 // serve runs an agent until the test ends.
@@ -106,13 +100,13 @@ func (g *gateway) serve(handle agent.Handler) {
 }
 
 func (g *gateway) submit(yaml, input string) (*remitv1.Run, error) {
-	return g.RunFlowAndWait(g.ctx, &remitv1.RunRequest{Spec: must(flow.Parse("test.yaml", []byte(yaml))), Input: &remitv1.Json{Text: input}})
+	return g.RunFlowAndWait(g.ctx, &remitv1.RunRequest{Spec: must.Get(flow.Parse("test.yaml", []byte(yaml))), Input: &remitv1.Json{Text: input}})
 }
 
 // run waits for a run to end in a state, with words in its reason.
 func (g *gateway) run(yaml, input, state, words string) *remitv1.Run {
 	g.Helper()
-	run := must(g.submit(yaml, input))
+	run := must.Get(g.submit(yaml, input))
 	if run.State != state || !strings.Contains(run.Reason, words) {
 		g.Fatalf("the run is %s (%.300s), want %s (%s)", run.State, run.Reason, state, words)
 	}
@@ -120,7 +114,7 @@ func (g *gateway) run(yaml, input, state, words string) *remitv1.Run {
 }
 
 func (g *gateway) output(run *remitv1.Run) string {
-	return must(g.GetArtifact(g.ctx, &remitv1.GetArtifactRequest{Id: run.Tasks[0].TaskId})).Output.Text
+	return must.Get(g.GetArtifact(g.ctx, &remitv1.GetArtifactRequest{Id: run.Tasks[0].TaskId})).Output.Text
 }
 
 func relay(_ context.Context, task *agent.Task) (any, error) { return task.Input, nil }

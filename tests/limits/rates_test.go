@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 // holdsRate sends a burst, which must pass, and then three more, with the tokens in turn.
@@ -26,10 +27,10 @@ func (g *gateway) holdsRate(rate int, tokens []string, naming string) {
 		for sender := range senders {
 			sending.Go(func() {
 				for i := sender; i < requests; i += senders {
-					request := must(http.NewRequestWithContext(g.ctx, http.MethodGet, g.url+"/whoami", nil))
+					request := must.Get(http.NewRequestWithContext(g.ctx, http.MethodGet, g.url+"/whoami", nil))
 					request.Header.Set("Authorization", "Bearer "+tokens[i%len(tokens)])
-					response := must(web.Do(request)) //nolint:bodyclose // once it is read
-					reply := string(must(io.ReadAll(response.Body)))
+					response := must.Get(web.Do(request)) //nolint:bodyclose // once it is read
+					reply := string(must.Get(io.ReadAll(response.Body)))
 					_ = response.Body.Close()
 					switch {
 					case response.StatusCode == http.StatusOK:
@@ -63,7 +64,7 @@ func (g *gateway) tokens(n int) (tokens []string) {
 	scope := &remitv1.Scope{Actions: []string{"run"}}
 	holder := g.entity("holder", scope)
 	for range n {
-		tokens = append(tokens, must(holder.DeriveToken(g.ctx, &remitv1.DeriveTokenRequest{Scope: scope})).Token)
+		tokens = append(tokens, must.Get(holder.DeriveToken(g.ctx, &remitv1.DeriveTokenRequest{Scope: scope})).Token)
 	}
 	return tokens
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/remit/remit/internal/natsd"
 	"github.com/remit/remit/internal/service"
 	"github.com/remit/remit/services/verification"
+	"github.com/remit/remit/tests/internal/must"
 	"github.com/remit/remit/tests/internal/program"
 	"github.com/remit/remit/tests/internal/rig"
 )
@@ -73,9 +74,9 @@ func TestAServiceIsAliveButNotReadyWithoutNATS(t *testing.T) {
 	cfg.NATS.URL, cfg.Listen.Admin = "nats://"+address, program.FreeAddress(t)
 	options := natsd.Options(t.TempDir())
 	_, port, _ := net.SplitHostPort(address)
-	options.DontListen, options.Host, options.Port = false, "127.0.0.1", rig.Must(strconv.Atoi(port))
-	server := rig.Must(natsd.Start(options.Clone()))
-	rig.Must(0, host.Init(ctx, cfg, quiet))
+	options.DontListen, options.Host, options.Port = false, "127.0.0.1", must.Get(strconv.Atoi(port))
+	server := must.Get(natsd.Start(options.Clone()))
+	must.Get(0, host.Init(ctx, cfg, quiet))
 	server.Stop()
 
 	done := make(chan error)
@@ -93,14 +94,14 @@ func TestAServiceIsAliveButNotReadyWithoutNATS(t *testing.T) {
 		}
 	}
 	says("waiting for NATS")
-	server = rig.Must(natsd.Start(options.Clone()))
+	server = must.Get(natsd.Start(options.Clone()))
 	says("<nil>")
 	server.Stop()
 	says("not connected to NATS")
-	defer rig.Must(natsd.Start(options.Clone())).Stop()
+	defer must.Get(natsd.Start(options.Clone())).Stop()
 	says("<nil>")
 	stop()
-	rig.Must(0, <-done)
+	must.Get(0, <-done)
 }
 
 func TestDiscoveryListsEachReplica(t *testing.T) {
@@ -108,7 +109,7 @@ func TestDiscoveryListsEachReplica(t *testing.T) {
 	r := rig.Start(t)
 	listed := func(want int) func() bool {
 		return func() bool {
-			return len(rig.Must(host.Replicas(t.Context(), r.Config, quiet, 300*time.Millisecond))) == want
+			return len(must.Get(host.Replicas(t.Context(), r.Config, quiet, 300*time.Millisecond))) == want
 		}
 	}
 	replica := r.AddReplica(mesh.Verification, verification.Run)

@@ -15,6 +15,7 @@ import (
 	"github.com/remit/remit/internal/audit"
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/services/execution"
+	"github.com/remit/remit/tests/internal/must"
 	"github.com/remit/remit/tests/internal/rig"
 )
 
@@ -30,7 +31,7 @@ func scrapeReplica(replica *rig.Replica) string {
 func sum(pages, prefix string) (total float64) {
 	for line := range strings.Lines(pages) {
 		if fields := strings.Fields(line); strings.HasPrefix(line, prefix) {
-			total += rig.Must(strconv.ParseFloat(fields[len(fields)-1], 64))
+			total += must.Get(strconv.ParseFloat(fields[len(fields)-1], 64))
 		}
 	}
 	return total
@@ -93,7 +94,7 @@ func TestTheDashboardAndTheManualNameWhatIsExported(t *testing.T) {
 	work(r)
 	page := scrape(r)
 	metric, grouping := regexp.MustCompile(`\b(?:remit|go)_\w+`), regexp.MustCompile(`by \(([^)]*)\)`)
-	dashboard := rig.Must(os.ReadFile("../../deploy/grafana/remit.json"))
+	dashboard := must.Get(os.ReadFile("../../deploy/grafana/remit.json"))
 	queries := gjson.GetBytes(dashboard, "panels.#.targets.#.expr|@flatten").Array()
 	for _, query := range queries {
 		for _, name := range metric.FindAllString(query.Str, -1) {
@@ -108,7 +109,7 @@ func TestTheDashboardAndTheManualNameWhatIsExported(t *testing.T) {
 			}
 		}
 	}
-	manual := string(rig.Must(os.ReadFile("../../docs/observability.md")))
+	manual := string(must.Get(os.ReadFile("../../docs/observability.md")))
 	for _, exported := range regexp.MustCompile(`# TYPE (remit_\w+)`).FindAllStringSubmatch(page, -1) {
 		if name := exported[1]; !strings.Contains(manual, "`"+name+"`") || !strings.Contains(gjson.GetBytes(dashboard, "panels.#.targets.#.expr").Raw, name) {
 			t.Errorf("%s is missing from the manual or the dashboard", name)
@@ -123,6 +124,6 @@ func TestTheCheckpointAgesWhileItCannotBeSaved(t *testing.T) {
 	r.Until("a file has taken the folder's place", func() bool { return os.RemoveAll(folder) == nil && os.WriteFile(folder, nil, 0o600) == nil })
 	r.Register("ada", "human", "{}")
 	r.Until("the checkpoint is old", func() bool { return sum(scrape(r), "remit_checkpoint_age_seconds") > 2 })
-	rig.Must(0, os.Remove(folder))
+	must.Get(0, os.Remove(folder))
 	r.Until("it is new again", func() bool { return sum(scrape(r), "remit_checkpoint_age_seconds") < 2 })
 }

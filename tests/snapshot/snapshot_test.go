@@ -24,16 +24,10 @@ import (
 	"github.com/remit/remit/internal/snapshot"
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/remitv1"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 const fleeting = "gone-within-the-hour"
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 type gateway struct {
 	*host.Gateway
@@ -53,36 +47,36 @@ func (g *gateway) Write(line []byte) (int, error) {
 func start(t *testing.T, dir string) *gateway {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	g := &gateway{ctx: ctx}
-	g.Gateway = must(host.Dev(context.Background(), host.OnFreePorts(dir), slog.New(slog.NewTextHandler(g, &slog.HandlerOptions{Level: slog.LevelDebug}))))
-	g.Client = must(client.New(g.URL, g.Token.Reveal()))
-	t.Cleanup(func() { cancel(); must(0, g.Close()); must(0, g.Stop()) })
+	g.Gateway = must.Get(host.Dev(context.Background(), host.OnFreePorts(dir), slog.New(slog.NewTextHandler(g, &slog.HandlerOptions{Level: slog.LevelDebug}))))
+	g.Client = must.Get(client.New(g.URL, g.Token.Reveal()))
+	t.Cleanup(func() { cancel(); must.Get(0, g.Close()); must.Get(0, g.Stop()) })
 	return g
 }
 
 func parse[M proto.Message](m M, json string) M {
-	must(0, codec.UnmarshalLenient([]byte(json), m))
+	must.Get(0, codec.UnmarshalLenient([]byte(json), m))
 	return m
 }
 
 func (g *gateway) entity(name, kind, scope string) string {
-	return must(g.CreateEntity(g.ctx, &remitv1.CreateEntityRequest{Name: name, Kind: kind, Scope: parse(&remitv1.Scope{}, scope)})).Token
+	return must.Get(g.CreateEntity(g.ctx, &remitv1.CreateEntityRequest{Name: name, Kind: kind, Scope: parse(&remitv1.Scope{}, scope)})).Token
 }
 
 func (g *gateway) state(run string) string {
-	return must(g.GetRun(g.ctx, &remitv1.GetRunRequest{Id: run, Wait: true})).State
+	return must.Get(g.GetRun(g.ctx, &remitv1.GetRunRequest{Id: run, Wait: true})).State
 }
 
 func (g *gateway) submit(a *remitv1.Assignment) {
-	must(g.WithToken(a.Token).SubmitResult(g.ctx, &remitv1.SubmitResultRequest{Id: a.TaskId, Output: &remitv1.Json{Text: `{"ok":true}`}}))
+	must.Get(g.WithToken(a.Token).SubmitResult(g.ctx, &remitv1.SubmitResultRequest{Id: a.TaskId, Output: &remitv1.Json{Text: `{"ok":true}`}}))
 }
 
 func (g *gateway) publish(text string, life float64) {
-	must(g.Publish(g.ctx, &remitv1.PublishRequest{Name: "news", Payload: &remitv1.Json{Text: `"` + text + `"`}, ExpireSecs: life}))
+	must.Get(g.Publish(g.ctx, &remitv1.PublishRequest{Name: "news", Payload: &remitv1.Json{Text: `"` + text + `"`}, ExpireSecs: life}))
 }
 
 func assignment(feed grpc.ServerStreamingClient[remitv1.FeedEvent]) *remitv1.Assignment {
 	for {
-		if a := must(feed.Recv()).GetAssignment(); a != nil {
+		if a := must.Get(feed.Recv()).GetAssignment(); a != nil {
 			return a
 		}
 	}
@@ -102,26 +96,26 @@ func makePast(g *gateway) (p past) {
 	worker, ann := g.entity("worker", "agent", `{"actions": ["bid"], "capabilities": ["work"]}`), g.entity("ann", "human", `{"actions": ["run", "author"], "flows": ["*"]}`)
 	p.judge = g.entity("judge", "human", `{"actions": ["verify"], "flows": ["*"]}`)
 	derive := func() *remitv1.Credential {
-		return must(g.WithToken(ann).DeriveToken(g.ctx, &remitv1.DeriveTokenRequest{Scope: parse(&remitv1.Scope{}, `{"actions": ["run", "author"], "flows": ["*"]}`)}))
+		return must.Get(g.WithToken(ann).DeriveToken(g.ctx, &remitv1.DeriveTokenRequest{Scope: parse(&remitv1.Scope{}, `{"actions": ["run", "author"], "flows": ["*"]}`)}))
 	}
 	kept, revoked, stale := derive(), derive(), g.entity("bob", "human", `{}`)
-	must(g.Revoke(g.ctx, &remitv1.RevokeRequest{Id: revoked.GrantId}))
-	p.tokens = []string{worker, ann, kept.Token, revoked.Token, stale, must(g.RotateEntity(g.ctx, &remitv1.RotateEntityRequest{Name: "bob"})).Token}
+	must.Get(g.Revoke(g.ctx, &remitv1.RevokeRequest{Id: revoked.GrantId}))
+	p.tokens = []string{worker, ann, kept.Token, revoked.Token, stale, must.Get(g.RotateEntity(g.ctx, &remitv1.RotateEntityRequest{Name: "bob"})).Token}
 	for _, name := range []string{"kept", "kept", "deleted"} {
 		spec := fmt.Sprintf(`{"name": %q, "description": "%d", "tasks": [{"id": "a", "required_capabilities": ["rare"]}], "routing": {"bid_window_secs": 600}}`, name, time.Now().UnixNano())
-		must(g.PutFlow(g.ctx, &remitv1.PutFlowRequest{Spec: parse(&remitv1.FlowSpec{}, spec)}))
+		must.Get(g.PutFlow(g.ctx, &remitv1.PutFlowRequest{Spec: parse(&remitv1.FlowSpec{}, spec)}))
 	}
-	must(g.DeleteFlow(g.ctx, &remitv1.DeleteFlowRequest{Name: "deleted"}))
-	must(g.CreateChannel(g.ctx, &remitv1.CreateChannelRequest{Name: "news"}))
+	must.Get(g.DeleteFlow(g.ctx, &remitv1.DeleteFlowRequest{Name: "deleted"}))
+	must.Get(g.CreateChannel(g.ctx, &remitv1.CreateChannelRequest{Name: "news"}))
 	g.publish(fleeting, 3600)
 	g.publish("lasting", 0)
 
 	listening, leave := context.WithCancel(g.ctx)
 	defer leave()
-	feed := must(g.WithToken(worker).StreamFeed(listening, &remitv1.StreamFeedRequest{StandingBid: 10}))
+	feed := must.Get(g.WithToken(worker).StreamFeed(listening, &remitv1.StreamFeedRequest{StandingBid: 10}))
 	begin := func(token, flow, task string) (*remitv1.Run, *remitv1.Assignment) {
 		spec := `{"name": "test", ` + flow + `"tasks": [{` + task + `"id": "a", "required_capabilities": ["work"], "max_attempts": 1}]}`
-		run := must(g.WithToken(token).RunFlow(g.ctx, &remitv1.RunRequest{Spec: parse(&remitv1.FlowSpec{}, spec)}))
+		run := must.Get(g.WithToken(token).RunFlow(g.ctx, &remitv1.RunRequest{Spec: parse(&remitv1.FlowSpec{}, spec)}))
 		p.runs = append(p.runs, run.RunId)
 		return run, assignment(feed)
 	}
@@ -129,16 +123,16 @@ func makePast(g *gateway) (p past) {
 	g.submit(a)
 	p.tokens = append(p.tokens, a.Token)
 	_, a = begin(ann, "", "")
-	must(g.WithToken(a.Token).FailTask(g.ctx, &remitv1.FailTaskRequest{Id: a.TaskId, Reason: "cannot"}))
+	must.Get(g.WithToken(a.Token).FailTask(g.ctx, &remitv1.FailTaskRequest{Id: a.TaskId, Reason: "cannot"}))
 	cancelled, _ := begin(ann, "", "")
-	must(g.CancelRun(g.ctx, &remitv1.CancelRunRequest{Id: cancelled.RunId, Reason: "no need"}))
+	must.Get(g.CancelRun(g.ctx, &remitv1.CancelRunRequest{Id: cancelled.RunId, Reason: "no need"}))
 	_, a = begin(ann, `"expire_secs": 3600, `, `"context_prompt": "`+fleeting+`", `)
 	g.submit(a)
 	p.gated, a = begin(ann, "", `"verification_policy": "human", "validators": ["judge"], "verification_prompt": "Is it right?", `)
 	g.submit(a)
 	p.working, p.held = begin(ann, "", "")
 	p.doomed, _ = begin(kept.Token, "", "")
-	p.bidding = must(g.RunFlow(g.ctx, &remitv1.RunRequest{Flow: "kept"}))
+	p.bidding = must.Get(g.RunFlow(g.ctx, &remitv1.RunRequest{Flow: "kept"}))
 	p.tokens, p.runs, p.doomedGrant = append(p.tokens, p.held.Token), append(p.runs, p.bidding.RunId), kept.GrantId
 	return p
 }
@@ -146,23 +140,23 @@ func makePast(g *gateway) (p past) {
 // answers asks every view what it knows.
 func (p past) answers(g *gateway) (answers []string) {
 	note := func(m proto.Message, err error) { answers = append(answers, fmt.Sprint(prototext.Format(m), err)) }
-	note(must(g.ListRuns(g.ctx, &remitv1.ListRunsRequest{})), nil)
-	note(must(g.ListFlows(g.ctx, &remitv1.ListFlowsRequest{})), nil)
-	note(must(g.GetFlow(g.ctx, &remitv1.GetFlowRequest{Name: "kept", Version: 1})), nil)
-	note(must(g.ListEntities(g.ctx, &remitv1.ListEntitiesRequest{})), nil)
-	note(must(g.ListGrants(g.ctx, &remitv1.ListGrantsRequest{})), nil)
-	note(must(g.ListAgents(g.ctx, &remitv1.ListAgentsRequest{})), nil)
-	note(must(g.WithToken(p.judge).ListApprovals(g.ctx, &remitv1.ListApprovalsRequest{})), nil)
-	note(must(g.GetCheckpoint(g.ctx, &remitv1.GetCheckpointRequest{})), nil)
+	note(must.Get(g.ListRuns(g.ctx, &remitv1.ListRunsRequest{})), nil)
+	note(must.Get(g.ListFlows(g.ctx, &remitv1.ListFlowsRequest{})), nil)
+	note(must.Get(g.GetFlow(g.ctx, &remitv1.GetFlowRequest{Name: "kept", Version: 1})), nil)
+	note(must.Get(g.ListEntities(g.ctx, &remitv1.ListEntitiesRequest{})), nil)
+	note(must.Get(g.ListGrants(g.ctx, &remitv1.ListGrantsRequest{})), nil)
+	note(must.Get(g.ListAgents(g.ctx, &remitv1.ListAgentsRequest{})), nil)
+	note(must.Get(g.WithToken(p.judge).ListApprovals(g.ctx, &remitv1.ListApprovalsRequest{})), nil)
+	note(must.Get(g.GetCheckpoint(g.ctx, &remitv1.GetCheckpointRequest{})), nil)
 	for _, token := range p.tokens {
 		note(g.WithToken(token).WhoAmI(g.ctx, &remitv1.WhoAmIRequest{}))
 	}
 	for _, run := range p.runs {
-		note(must(g.GetRun(g.ctx, &remitv1.GetRunRequest{Id: run})), nil)
+		note(must.Get(g.GetRun(g.ctx, &remitv1.GetRunRequest{Id: run})), nil)
 	}
-	export := must(g.ExportAudit(g.ctx, &remitv1.ExportAuditRequest{Run: p.runs[0]}))
+	export := must.Get(g.ExportAudit(g.ctx, &remitv1.ExportAuditRequest{Run: p.runs[0]}))
 	for line, err := export.Recv(); err != io.EOF; line, err = export.Recv() { //nolint:errorlint // as gRPC gives it
-		note(must(line, err), nil)
+		note(must.Get(line, err), nil)
 	}
 	return answers
 }
@@ -171,11 +165,11 @@ func (p past) answers(g *gateway) (answers []string) {
 func (p past) finish(t *testing.T, g *gateway) {
 	g.publish("later", 0)
 	g.submit(p.held)
-	gate := must(g.WithToken(p.judge).ListApprovals(g.ctx, &remitv1.ListApprovalsRequest{})).Approvals[0]
-	must(g.WithToken(p.judge).Verify(g.ctx, parse(&remitv1.VerifyRequest{}, fmt.Sprintf(`{"id": %q, "digest": %q, "passed": true}`, gate.TaskId, gate.Digest))))
-	must(g.Revoke(g.ctx, &remitv1.RevokeRequest{Id: p.doomedGrant}))
+	gate := must.Get(g.WithToken(p.judge).ListApprovals(g.ctx, &remitv1.ListApprovalsRequest{})).Approvals[0]
+	must.Get(g.WithToken(p.judge).Verify(g.ctx, parse(&remitv1.VerifyRequest{}, fmt.Sprintf(`{"id": %q, "digest": %q, "passed": true}`, gate.TaskId, gate.Digest))))
+	must.Get(g.Revoke(g.ctx, &remitv1.RevokeRequest{Id: p.doomedGrant}))
 	rare := g.entity("rare", "agent", `{"actions": ["bid"], "capabilities": ["rare"]}`)
-	g.submit(assignment(must(g.WithToken(rare).StreamFeed(g.ctx, &remitv1.StreamFeedRequest{StandingBid: 1}))))
+	g.submit(assignment(must.Get(g.WithToken(rare).StreamFeed(g.ctx, &remitv1.StreamFeedRequest{StandingBid: 1}))))
 	got := []string{g.state(p.working.RunId), g.state(p.gated.RunId), g.state(p.doomed.RunId), g.state(p.bidding.RunId)}
 	if want := []string{"completed", "completed", "cancelled", "completed"}; !slices.Equal(got, want) {
 		t.Errorf("the runs ended as %v, not %v", got, want)
@@ -184,9 +178,9 @@ func (p past) finish(t *testing.T, g *gateway) {
 
 func copyOf(t *testing.T, dir string) string {
 	to := filepath.Join(t.TempDir(), "data")
-	must(0, os.CopyFS(to, os.DirFS(dir)))
-	for _, key := range must(filepath.Glob(filepath.Join(to, "*.*"))) {
-		must(0, os.Chmod(key, 0o600))
+	must.Get(0, os.CopyFS(to, os.DirFS(dir)))
+	for _, key := range must.Get(filepath.Glob(filepath.Join(to, "*.*"))) {
+		must.Get(0, os.Chmod(key, 0o600))
 	}
 	return to
 }
@@ -195,7 +189,7 @@ func copyOf(t *testing.T, dir string) string {
 func (p past) compare(t *testing.T, dir string) *gateway {
 	t.Helper()
 	bare := copyOf(t, dir)
-	must(0, os.RemoveAll(filepath.Join(bare, snapshot.Folder)))
+	must.Get(0, os.RemoveAll(filepath.Join(bare, snapshot.Folder)))
 	resumed, replayed := start(t, dir), start(t, bare)
 	if !resumed.resumed.Load() || replayed.resumed.Load() {
 		t.Fatalf("a snapshot was used: %v with one, and %v with none", resumed.resumed.Load(), replayed.resumed.Load())
@@ -213,9 +207,9 @@ func TestAStartFromASnapshotAnswersAsAReplayDoes(t *testing.T) {
 	dir := t.TempDir()
 	g := start(t, dir)
 	p := makePast(g)
-	must(0, g.Stop())
+	must.Get(0, g.Stop())
 	state := filepath.Join(snapshot.Folder, "all-1", "state")
-	saved, backup := must(os.ReadFile(filepath.Join(dir, state))), copyOf(t, dir)
+	saved, backup := must.Get(os.ReadFile(filepath.Join(dir, state))), copyOf(t, dir)
 	for _, secret := range append(p.tokens, fleeting) {
 		if strings.Contains(string(saved), secret) {
 			t.Errorf("the snapshot holds %s", secret)
@@ -224,14 +218,14 @@ func TestAStartFromASnapshotAnswersAsAReplayDoes(t *testing.T) {
 
 	g = p.compare(t, dir)
 	p.finish(t, g)
-	must(0, g.Stop())
+	must.Get(0, g.Stop())
 	t.Run("from a snapshot made from a snapshot", func(t *testing.T) { p.compare(t, copyOf(t, dir)) })
 
-	must(0, os.WriteFile(filepath.Join(dir, state), saved, 0o600))
+	must.Get(0, os.WriteFile(filepath.Join(dir, state), saved, 0o600))
 	t.Run("after a crash", func(t *testing.T) { p.compare(t, copyOf(t, dir)) })
 	t.Run("after a crash and a return to an older ledger", func(t *testing.T) {
-		must(0, os.RemoveAll(filepath.Join(backup, snapshot.Folder)))
-		must(0, os.Rename(filepath.Join(dir, snapshot.Folder), filepath.Join(backup, snapshot.Folder)))
+		must.Get(0, os.RemoveAll(filepath.Join(backup, snapshot.Folder)))
+		must.Get(0, os.Rename(filepath.Join(dir, snapshot.Folder), filepath.Join(backup, snapshot.Folder)))
 		p.compare(t, backup)
 	})
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/remit/remit/tests/internal/must"
 )
 
 // Caller is the holder of a token.
@@ -48,7 +50,7 @@ func (c Caller) Get(path string) gjson.Result {
 func (r *Rig) Fetch(url string) Reply { return r.As("").exchange(http.MethodGet, url, "") }
 
 func (c Caller) send(method, url, body string) (*http.Response, error) {
-	request := Must(http.NewRequestWithContext(c.rig.ctx, method, url, strings.NewReader(body)))
+	request := must.Get(http.NewRequestWithContext(c.rig.ctx, method, url, strings.NewReader(body)))
 	request.Header.Set("Authorization", "Bearer "+c.Token)
 	if c.Traceparent != "" {
 		request.Header.Set("traceparent", c.Traceparent)

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/remit/remit/internal/telemetry/otlp"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 // Receiver takes this process's spans over OTLP.
@@ -31,9 +32,9 @@ type Receiver struct {
 func Receive() *Receiver {
 	r := &Receiver{}
 	server := httptest.NewServer(r)
-	Must(0, os.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", server.URL))
-	Must(0, os.Setenv("OTEL_BSP_SCHEDULE_DELAY", "100"))
-	stop := Must(otlp.Export(context.Background(), "remit", slog.Default()))
+	must.Get(0, os.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", server.URL))
+	must.Get(0, os.Setenv("OTEL_BSP_SCHEDULE_DELAY", "100"))
+	stop := must.Get(otlp.Export(context.Background(), "remit", slog.Default()))
 	r.Close = func() { stop(); server.Close() }
 	return r
 }

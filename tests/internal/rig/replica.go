@@ -15,6 +15,7 @@ import (
 	"github.com/remit/remit/internal/ledger"
 	"github.com/remit/remit/internal/service"
 	"github.com/remit/remit/internal/telemetry/metrics"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 // Replica is one more process of a service, whose NATS connections pass through the test's hands.
@@ -55,7 +56,7 @@ func (r *Rig) AddReplica(name string, run func(context.Context, *service.Deps) e
 	}()
 	select {
 	case <-serving:
-		r.t.Cleanup(func() { stop(); Must(0, <-done) })
+		r.t.Cleanup(func() { stop(); must.Get(0, <-done) })
 	case err := <-done:
 		r.t.Fatalf("start another %s: %v", name, err)
 	}
@@ -85,7 +86,7 @@ func (p *Replica) HoldFeed() (release func()) {
 
 // CatchUp returns once the replica has every commit.
 func (p *Replica) CatchUp() {
-	Must(0, p.ledger.Await(p.rig.ctx, Must(p.ledger.Last(p.rig.ctx))))
+	must.Get(0, p.ledger.Await(p.rig.ctx, must.Get(p.ledger.Last(p.rig.ctx))))
 }
 
 // headQuestion is how a barrier asks for the ledger's head.
@@ -93,13 +94,13 @@ var headQuestion = regexp.MustCompile(`PUB \$JS\.API\.DIRECT\.GET\.` + ledger.St
 
 // RemoveBarrier answers each of the replica's questions about the ledger's head with its own position, so it never waits.
 func (p *Replica) RemoveBarrier() {
-	nc := Must(p.rig.dial())
+	nc := must.Get(p.rig.dial())
 	p.rig.t.Cleanup(nc.Close)
 	subject := nats.NewInbox()
-	Must(nc.Subscribe(subject, func(question *nats.Msg) {
+	must.Get(nc.Subscribe(subject, func(question *nats.Msg) {
 		_ = question.RespondMsg(&nats.Msg{Header: nats.Header{jetstream.SequenceHeader: {strconv.FormatUint(p.ledger.Sequence(), 10)}}})
 	}))
-	Must(0, nc.Flush())
+	must.Get(0, nc.Flush())
 	p.answerer.Store(&subject)
 }
 

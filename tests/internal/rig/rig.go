@@ -5,7 +5,6 @@ package rig
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/remit/remit/internal/config"
 	"github.com/remit/remit/internal/host"
+	"github.com/remit/remit/tests/internal/must"
 )
 
 // patience ends a test that would otherwise wait for ever.
@@ -61,7 +61,7 @@ func (r *Rig) Restart() {
 
 func (r *Rig) start() {
 	r.t.Helper()
-	r.Gateway = Must(host.Dev(context.Background(), r.Config, r.log()))
+	r.Gateway = must.Get(host.Dev(context.Background(), r.Config, r.log()))
 	r.Operator = r.As(r.Token.Reveal())
 }
 
@@ -86,14 +86,6 @@ func (r *Rig) Until(what string, holds func() bool) {
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
-}
-
-// Must is for setting up, where an error is the machine's and not the gateway's.
-func Must[T any](value T, err error) T {
-	if err != nil {
-		panic(fmt.Sprint("cannot set the test up: ", err))
-	}
-	return value
 }
 
 // Transcript collects text from many goroutines.
