@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
-	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/remit/remit/internal/config"
 	"github.com/remit/remit/internal/host"
+	"github.com/remit/remit/internal/porttest"
 	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/remitv1"
 )
@@ -70,11 +71,12 @@ func (g *gateway) startNATS() error {
 	for i := range nodes {
 		nodes[i] = node{Dir: filepath.Join(g.home, fmt.Sprint("nats", i)), Unsynced: g.unsynced}
 		if g.nodes > 1 {
-			port, err := pickPort()
+			address, release, err := porttest.Reserve()
 			if err != nil {
 				return err
 			}
-			nodes[i].RoutePort, routes = port, append(routes, fmt.Sprint("nats://127.0.0.1:", port))
+			g.later(release)
+			nodes[i].RoutePort, routes = int(netip.MustParseAddrPort(address).Port()), append(routes, "nats://"+address)
 		}
 	}
 	for _, n := range nodes {
@@ -91,14 +93,6 @@ func (g *gateway) startNATS() error {
 		g.nats, g.natsURLs = append(g.nats, c), append(g.natsURLs, addresses["url"])
 	}
 	return nil
-}
-
-func pickPort() (int, error) {
-	listener, err := net.Listen("tcp", freePort)
-	if err != nil {
-		return 0, err
-	}
-	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
 }
 
 // dial reaches the gateway's NATS, as a service would.

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"time"
 
+	"github.com/remit/remit/internal/porttest"
 	"github.com/remit/remit/tests/bench/load"
 )
 
@@ -51,11 +53,13 @@ func peersCommand(flags *flag.FlagSet) func(*bench) error {
 }
 
 func (b *bench) peer(script, name string, loop load.Loop) (result load.Result, err error) {
-	port, err := pickPort()
+	address, release, err := porttest.Reserve()
 	if err != nil {
 		return result, err
 	}
-	cmd := exec.CommandContext(b.ctx, script, name, fmt.Sprint(port),
+	defer release()
+	_, port, _ := strings.Cut(address, ":")
+	cmd := exec.CommandContext(b.ctx, script, name, port,
 		"-concurrency", fmt.Sprint(loop.Concurrency), "-warmup", loop.Warmup.String(), "-duration", loop.Duration.String())
 	cmd.Stderr, cmd.Cancel = os.Stderr, func() error { return cmd.Process.Signal(syscall.SIGTERM) } // it stops its server
 	line, err := cmd.Output()

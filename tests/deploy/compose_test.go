@@ -15,6 +15,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/remit/remit/internal/porttest"
 	"github.com/remit/remit/tests/internal/must"
 	"github.com/remit/remit/tests/internal/process"
 	"github.com/remit/remit/tests/internal/program"
@@ -85,7 +86,7 @@ func load(t *testing.T, env map[string]string, files ...string) *compose {
 
 func (c *compose) address(inner string) string {
 	if c.addresses[inner] == "" {
-		c.addresses[inner] = strings.Replace(program.FreeAddress(c.t), "127.0.0.1", "localhost", 1)
+		c.addresses[inner] = strings.Replace(porttest.Address(c.t), "127.0.0.1", "localhost", 1)
 	}
 	return c.addresses[inner]
 }
@@ -123,7 +124,7 @@ func (c *compose) create(name string) *container {
 		case strings.HasPrefix(value, "/"):
 			value = c.path(s, value)
 		case strings.HasPrefix(value, "0.0.0.0:"):
-			value = program.FreeAddress(c.t)
+			value = porttest.Address(c.t)
 		}
 		env[key] = nodePort.ReplaceAllStringFunc(value, c.address)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/remit/remit/internal/config"
 	"github.com/remit/remit/internal/host/hosttest"
+	"github.com/remit/remit/internal/porttest"
 	"github.com/remit/remit/pkg/remitv1"
 	"github.com/remit/remit/tests/internal/program"
 )
@@ -48,7 +49,7 @@ func prints(t *testing.T, cmd *exec.Cmd, parts ...string) {
 
 // withFixtures starts a gateway whose upstream is the Go SDK's conformance server, stateless over HTTP.
 func withFixtures(t *testing.T) *hosttest.Gateway {
-	address := program.FreeAddress(t)
+	address := porttest.Address(t)
 	server := command(t, nil, program.Build(t, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server"), "-http", address)
 	if err := server.Start(); err != nil {
 		t.Fatal(err)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/host/hosttest"
+	"github.com/remit/remit/internal/porttest"
 	"github.com/remit/remit/tests/internal/program"
 )
 
@@ -76,7 +77,7 @@ func shows(t *testing.T, output string, parts ...string) {
 
 func TestTheTutorial(t *testing.T) {
 	need(t, "bash")
-	http := program.FreeAddress(t)
+	http := porttest.Address(t)
 	env := []string{"REMIT_URL=http://" + http, "REMIT_LISTEN_HTTP=" + http}
 	for _, listener := range []string{"WS", "MCP", "GRPC", "NATS"} {
 		env = append(env, "REMIT_LISTEN_"+listener+"=127.0.0.1:0")

@@ -14,10 +14,10 @@ import (
 	"github.com/remit/remit/internal/ledger"
 	"github.com/remit/remit/internal/mesh"
 	"github.com/remit/remit/internal/natsd"
+	"github.com/remit/remit/internal/porttest"
 	"github.com/remit/remit/internal/service"
 	"github.com/remit/remit/services/verification"
 	"github.com/remit/remit/tests/internal/must"
-	"github.com/remit/remit/tests/internal/program"
 	"github.com/remit/remit/tests/internal/rig"
 )
 
@@ -70,8 +70,8 @@ func TestAServiceIsAliveButNotReadyWithoutNATS(t *testing.T) {
 	t.Parallel()
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
-	cfg, address := host.OnFreePorts(t.TempDir()), program.FreeAddress(t)
-	cfg.NATS.URL, cfg.Listen.Admin = "nats://"+address, program.FreeAddress(t)
+	cfg, address := host.OnFreePorts(t.TempDir()), porttest.Address(t)
+	cfg.NATS.URL, cfg.Listen.Admin = "nats://"+address, porttest.Address(t)
 	options := natsd.Options(t.TempDir())
 	_, port, _ := net.SplitHostPort(address)
 	options.DontListen, options.Host, options.Port = false, "127.0.0.1", must.Get(strconv.Atoi(port))

@@ -2,7 +2,6 @@
 package program
 
 import (
-	"net"
 	"os/exec"
 	"path"
 	"path/filepath"
@@ -36,15 +35,4 @@ func Build(t testing.TB, pkg string) string {
 		t.Fatalf("build %s: %v\n%s", pkg, err, file)
 	}
 	return file
-}
-
-// FreeAddress gives a loopback address that nothing listens on, for a program that must be told one in advance.
-func FreeAddress(t testing.TB) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
 }
