@@ -34,6 +34,7 @@ lint: $(BIN)/buf $(BIN)/golangci-lint
 	go vet -tags $(TAGS) ./... ./tests/...
 	$(BIN)/buf lint
 	$(BIN)/golangci-lint run --build-tags $(TAGS) ./... ./tests/...
+	cd tests/bench/peers && GOWORK=off $(BIN)/golangci-lint run
 
 $(BIN)/buf: tools/go.mod
 	GOWORK=off GOBIN=$(BIN) go -C tools install tool
