@@ -40,11 +40,15 @@ var (
 	ErrBiddingClosed = Conflict("BIDDING_CLOSED", "the task is no longer open for bids")
 
 	errCancelled = New(codes.Canceled, ReasonCancelled, "the request was cancelled")
+	errLate      = Unavailable("the gateway did not answer in time; try again")
 	errInternal  = New(codes.Internal, ReasonInternal, "internal error; see the gateway's log")
 )
 
 // Error is an error fit to show to a caller.
-type Error struct{ status *status.Status }
+type Error struct {
+	status *status.Status
+	reason string
+}
 
 func (e *Error) Error() string { return e.status.Message() }
 
@@ -54,7 +58,7 @@ func (e *Error) GRPCStatus() *status.Status { return e.status }
 // Is matches errors with the same reason, wherever they were made.
 func (e *Error) Is(target error) bool {
 	other, ok := target.(*Error)
-	return ok && reasonOf(e.status) == reasonOf(other.status)
+	return ok && e.reason == other.reason
 }
 
 // New makes an error with a stable reason.
@@ -63,13 +67,13 @@ func New(code codes.Code, reason, message string, details ...protoadapt.MessageV
 	info := &errdetails.ErrorInfo{Reason: reason, Domain: "remit"}
 	detailed, err := plain.WithDetails(append([]protoadapt.MessageV1{info}, details...)...)
 	if err != nil {
-		return &Error{plain}
+		return FromStatus(plain)
 	}
-	return &Error{detailed}
+	return &Error{detailed, reason}
 }
 
 // FromStatus restores an error that has crossed a wire.
-func FromStatus(s *status.Status) error { return &Error{s} }
+func FromStatus(s *status.Status) error { return &Error{s, reasonOf(s)} }
 
 // Violation is one thing wrong with a request.
 type Violation struct{ Field, Problem string }
@@ -119,20 +123,23 @@ func OutcomeUnknown(format string, args ...any) error {
 	return New(codes.Unknown, ReasonOutcomeUnknown, fmt.Sprintf(format, args...))
 }
 
-// Status gives what a caller may be told of err.
-func Status(err error) *status.Status {
+// Shown gives err as a caller may see it.
+func Shown(err error) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {
-		return known.status
+		return known
 	}
 	switch {
 	case errors.Is(err, context.Canceled):
-		return Status(errCancelled)
+		return Shown(errCancelled)
 	case errors.Is(err, context.DeadlineExceeded):
-		return Status(Unavailable("the gateway did not answer in time; try again"))
+		return Shown(errLate)
 	default:
-		return Status(errInternal)
+		return Shown(errInternal)
 	}
 }
+
+// Status gives what a caller may be told of err.
+func Status(err error) *status.Status { return Shown(err).status }
 
 // Code gives the code that a caller would see for err.
 func Code(err error) codes.Code {
@@ -147,7 +154,7 @@ func Reason(err error) string {
 	if err == nil {
 		return ""
 	}
-	return reasonOf(Status(err))
+	return Shown(err).reason
 }
 
 func reasonOf(s *status.Status) string {

@@ -92,13 +92,6 @@ func Open(ctx context.Context, nc *nats.Conn, log *slog.Logger) (*Ledger, error)
 	return l, nil
 }
 
-// WriteOn moves writes to another connection, and leaves the first to reads. It comes before any write.
-// A server answers a get in its connection's read loop, and not while it syncs, so all that follows a get waits with it.
-func (l *Ledger) WriteOn(nc *nats.Conn) (err error) {
-	l.writer, err = jetstream.New(nc)
-	return err
-}
-
 // OnAppend has each commit that this process stores shown to hear. It comes before any write.
 func (l *Ledger) OnAppend(hear func(*Commit)) { l.appended = hear }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"iter"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/synadia-io/orbit.go/jetstreamext"
 
@@ -23,6 +24,16 @@ const (
 	pageCommits = 256
 	pageBytes   = 4 << 20
 )
+
+// ReadOn gives reads a connection that has no other use, before the first of them. A server
+// answers a get in its connection's read loop, and not while it syncs, so all that follows a get waits with it.
+func (l *Ledger) ReadOn(ctx context.Context, nc *nats.Conn) (err error) {
+	nc.Opts.SubChanLen = 2 * pageCommits // each page makes such a queue, which by default is half a megabyte
+	if l.reader, err = jetstream.New(nc); err == nil {
+		l.stream, err = l.reader.Stream(ctx, Stream)
+	}
+	return err
+}
 
 // Read gives one topic's commits after a ledger sequence, oldest first: at
 // least all that were acknowledged before it was called. It uses no consumer.

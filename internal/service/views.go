@@ -14,10 +14,10 @@ import (
 
 // openLedger fills in deps, and starts following once every service has added its views.
 func (p *process) openLedger(ctx context.Context, name string, deps *Deps, fail func(error)) (stop func(), err error) {
-	if deps.Ledger, err = ledger.Open(ctx, p.reads, p.host.Log); err != nil {
+	if deps.Ledger, err = ledger.Open(ctx, p.nats, p.host.Log); err != nil {
 		return nil, err
 	}
-	if err := deps.Ledger.WriteOn(p.nats); err != nil {
+	if err := deps.Ledger.ReadOn(ctx, p.reads); err != nil {
 		return nil, err
 	}
 	if deps.Ledger.Restoring() {

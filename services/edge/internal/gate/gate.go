@@ -134,7 +134,7 @@ func (g *Gate) present(ctx context.Context, start time.Time, err error) error {
 	case !worded && fault.Code(err) == codes.Internal:
 		g.log.ErrorContext(ctx, "a request failed", "error", err)
 	}
-	return fault.FromStatus(fault.Status(err))
+	return fault.Shown(err)
 }
 
 // Probe reports whether authority answers, by offering it a token that cannot resolve.
