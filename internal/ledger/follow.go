@@ -17,6 +17,9 @@ import (
 // seconds to notice by itself.
 const stallAfter = 500 * time.Millisecond
 
+// createFor is short because a cluster leaves the request unanswered during an election, or if it picks a dead node.
+const createFor = time.Second
+
 // View is handed every commit, in order, on one goroutine. It must be quick and do no I/O.
 type View func(*Commit)
 
@@ -50,9 +53,10 @@ func (l *Ledger) Follow(ctx context.Context, nc *nats.Conn, views ...View) error
 		}
 	}
 	for following.Err() == nil {
+		began := time.Now()
 		if err := l.consume(following, js, receive); err != nil && following.Err() == nil {
 			l.log.WarnContext(ctx, "cannot follow the ledger; trying again", "error", err)
-			_ = backoff.Sleep(following, stallAfter)
+			_ = backoff.Sleep(following, stallAfter-time.Since(began))
 		}
 	}
 	applying.Lock() // no view runs after Follow has returned
@@ -65,7 +69,7 @@ func (l *Ledger) Follow(ctx context.Context, nc *nats.Conn, views ...View) error
 
 // consume delivers from the views' position until it stalls.
 func (l *Ledger) consume(ctx context.Context, js jetstream.JetStream, receive jetstream.MessageHandler) error {
-	creating, cancel := context.WithTimeout(ctx, publishFor)
+	creating, cancel := context.WithTimeout(ctx, createFor)
 	defer cancel()
 	consumer, err := js.OrderedConsumer(creating, Stream, jetstream.OrderedConsumerConfig{
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: l.Sequence() + 1, InactiveThreshold: 30 * time.Second,
@@ -77,7 +81,9 @@ func (l *Ledger) consume(ctx context.Context, js jetstream.JetStream, receive je
 	if err != nil {
 		return err
 	}
-	defer consuming.Stop()
+	// After a reconnection the library resets the consumer by itself, and Stop waits
+	// for that: ten seconds, if its request was lost in a cluster's election.
+	defer func() { go consuming.Stop() }()
 	for stuckAt, waited := uint64(0), false; backoff.Sleep(ctx, stallAfter) == nil; {
 		at, waiting := l.progress.position()
 		if waiting && waited && at == stuckAt {
