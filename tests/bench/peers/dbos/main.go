@@ -35,6 +35,6 @@ func main() {
 			}
 			return started.GetResult()
 		}
-		return flow, func() { dbos.Shutdown(engine, 5*time.Second) }, dbos.Launch(engine)
+		return flow, func() { _ = dbos.Shutdown(engine, 5*time.Second) }, dbos.Launch(engine)
 	})
 }
