@@ -100,11 +100,7 @@ func (l *Ledger) head() (uint64, error) {
 		return ack.Sequence, nil
 	}
 	if latest := l.latest.Load(); latest != nil && latest.Size() > smallCommit {
-		stream, err := l.reader.Stream(ctx, Stream)
-		if err != nil {
-			return 0, err
-		}
-		return stream.CachedInfo().State.LastSeq, nil
+		return l.Last(ctx)
 	}
 	last, err := l.reader.Conn().RequestWithContext(ctx, "$JS.API.DIRECT.GET."+Stream, []byte(`{"last_by_subj":">"}`))
 	if err != nil || last.Header.Get("Status") == "404" {

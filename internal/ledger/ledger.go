@@ -95,7 +95,7 @@ func Open(ctx context.Context, nc *nats.Conn, log *slog.Logger) (*Ledger, error)
 // OnAppend has each commit that this process stores shown to hear. It comes before any write.
 func (l *Ledger) OnAppend(hear func(*Commit)) { l.appended = hear }
 
-// Last gives the stream's last sequence. Unlike Sync it never writes, so it suits probes and must not guard authority.
+// Last gives the stream's last sequence. Unlike Sync it never writes, so in a cluster it suits probes and must not guard authority.
 func (l *Ledger) Last(ctx context.Context) (uint64, error) {
 	stream, err := l.reader.Stream(ctx, Stream)
 	if err != nil {

@@ -2,32 +2,13 @@ package ledger
 
 import (
 	"context"
-	"log/slog"
 	"strings"
 	"testing"
-
-	"github.com/remit/remit/internal/natsd"
 )
 
 // One empty server stands for a node that is behind the views.
 func TestInAClusterOnlyAWriteProvesALoss(t *testing.T) {
-	server, err := natsd.Start(natsd.Options(t.TempDir()))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer server.Stop()
-	nc, err := server.Dial("test")
-	if err == nil {
-		defer nc.Close()
-		err = Create(t.Context(), nc, 1)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	l, err := Open(t.Context(), nc, slog.New(slog.DiscardHandler))
-	if err != nil {
-		t.Fatal(err)
-	}
+	l := openEmpty(t)
 	l.clustered = true
 	l.progress.reach(1)
 

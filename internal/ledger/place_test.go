@@ -2,14 +2,12 @@ package ledger
 
 import (
 	"context"
-	"log/slog"
 	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/remit/remit/internal/gen/ledgerv1"
-	"github.com/remit/remit/internal/natsd"
 )
 
 func TestNoViewOrReaderSeesAMisplacedCommit(t *testing.T) {
@@ -32,15 +30,7 @@ func TestNoViewOrReaderSeesAMisplacedCommit(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			server, err := natsd.Start(natsd.Options(t.TempDir()))
-			must(err)
-			defer server.Stop()
-			nc, err := server.Dial("test")
-			must(err)
-			defer nc.Close()
-			must(Create(t.Context(), nc, 1))
-			l, err := Open(t.Context(), nc, slog.New(slog.DiscardHandler))
-			must(err)
+			l := openEmpty(t)
 			commit, err := Draft{Namespace: c.namespace, Topic: c.topic, Entry: Entry{Events: []*ledgerv1.Event{c.event}}}.Seal("cmt", 1)
 			must(err)
 			data, err := proto.Marshal(&ledgerv1.Record{Body: commit.Body})
@@ -50,7 +40,7 @@ func TestNoViewOrReaderSeesAMisplacedCommit(t *testing.T) {
 
 			ctx, seen := context.WithCancel(t.Context())
 			defer seen()
-			if err := l.Follow(ctx, nc, func(*Commit) { seen() }); err == nil || !strings.Contains(err.Error(), c.want) {
+			if err := l.Follow(ctx, l.reader.Conn(), func(*Commit) { seen() }); err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("following gave %v", err)
 			}
 			for commit, err := range l.Read(t.Context(), AnyNamespace, AnyTopic, 0) {

@@ -67,7 +67,7 @@ func (s *server) askModel(ctx context.Context, ref runner.Ref, effect run.Effect
 	var unjudged error
 	for tries, pause := 1, modelPause; ; tries, pause = tries+1, 2*pause {
 		judgement, unjudged = mesh.Call[meshv1.Judgement](ctx, s.Mesh, question)
-		if fault.Code(unjudged) != codes.Unavailable || tries == modelTries || backoff.Sleep(ctx, pause) != nil {
+		if !fault.IsUnavailable(unjudged) || tries == modelTries || backoff.Sleep(ctx, pause) != nil {
 			break
 		}
 	}

@@ -27,12 +27,12 @@ func TestMain(m *testing.M) { process.Main(m) }
 type object = map[string]any
 
 // persist makes a call again for as long as the gateway says to, as a careful client would.
-func persist[T any](ctx context.Context, call func() (T, error)) (T, error) {
-	for pause := (backoff.Backoff{}); ; {
-		if reply, err := call(); !client.Temporary(err) || pause.Wait(ctx) != nil {
-			return reply, err
-		}
-	}
+func persist[T any](ctx context.Context, call func() (T, error)) (reply T, err error) {
+	err = backoff.Persist(ctx, client.Temporary, func() (err error) {
+		reply, err = call()
+		return err
+	})
+	return reply, err
 }
 
 // await waits for a state of other processes that gives no signal.

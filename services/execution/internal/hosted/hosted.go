@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"time"
 
-	"google.golang.org/grpc/codes"
-
 	"github.com/remit/remit/internal/backoff"
 	"github.com/remit/remit/internal/codec"
 	"github.com/remit/remit/internal/fault"
@@ -100,7 +98,7 @@ func (a attempt) callTool(ctx context.Context, job *run.Job) ([]byte, error) {
 		return tools.Output(job.Returned)
 	}
 	result, err := a.call(ctx, job.Spec.Tool, []byte(cmp.Or(string(job.Arguments), "{}")))
-	if fault.Code(err) == codes.Unavailable {
+	if fault.IsUnavailable(err) {
 		_ = backoff.Sleep(ctx, outagePause)
 	}
 	if err != nil {

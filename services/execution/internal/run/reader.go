@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/remit/remit/internal/expr"
@@ -42,7 +41,7 @@ func (r *Reader) Bytes(ref *ledgerv1.Payload) ([]byte, error) {
 		return r.Inline(ref.Digest), nil
 	}
 	data, err := r.Load(ref)
-	if fault.Code(err) == codes.Unavailable {
+	if fault.IsUnavailable(err) {
 		r.outage = err
 	}
 	return data, err

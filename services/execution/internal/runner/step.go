@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
-	"google.golang.org/grpc/codes"
 
 	"github.com/remit/remit/internal/fault"
 	"github.com/remit/remit/internal/gen/ledgerv1"
@@ -150,7 +149,7 @@ func (a *actor) world(ctx context.Context) (run.World, error) {
 		a.plan = nil
 	case a.plan == nil && a.fatal == nil:
 		var err error
-		if a.plan, err = a.compile(ctx, spec, a.state.Inline); fault.Code(err) == codes.Unavailable || ctx.Err() != nil {
+		if a.plan, err = a.compile(ctx, spec, a.state.Inline); fault.IsUnavailable(err) || ctx.Err() != nil {
 			return run.World{}, cmp.Or(err, ctx.Err())
 		}
 		a.fatal = err

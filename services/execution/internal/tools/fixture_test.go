@@ -158,6 +158,7 @@ func newFixture(drop func()) *fixture {
 // site is an HTTP upstream that can stop, and start again on the same port.
 type site struct {
 	*httptest.Server
+	address string
 	t       testing.TB
 	options mcp.StreamableHTTPOptions
 	// open holds, for each connection, a channel that is closed when it ends.
@@ -171,18 +172,15 @@ var httpKinds = map[string]mcp.StreamableHTTPOptions{
 }
 
 func serve(t testing.TB, kind string, f *fixture) *site {
-	s := &site{t: t, options: httpKinds[kind]}
+	s := &site{t: t, address: porttest.Address(t), options: httpKinds[kind]}
 	s.start(f)
 	t.Cleanup(s.stop)
 	return s
 }
 
 func (s *site) start(f *fixture) {
-	address, options := porttest.Address(s.t), s.options
-	if s.Server != nil {
-		address = s.Listener.Addr().String()
-	}
-	listener, err := net.Listen("tcp", address)
+	options := s.options
+	listener, err := net.Listen("tcp", s.address)
 	if err != nil {
 		s.t.Fatal(err)
 	}
