@@ -306,6 +306,7 @@ type Event struct {
 	//	*Event_KeyRetired
 	//	*Event_OperatorRecovered
 	//	*Event_AuditExported
+	//	*Event_LedgerTrimmed
 	//	*Event_PolicyStored
 	//	*Event_GrantLabelled
 	//	*Event_GrantUnlabelled
@@ -834,6 +835,15 @@ func (x *Event) GetAuditExported() *AuditExported {
 	return nil
 }
 
+func (x *Event) GetLedgerTrimmed() *LedgerTrimmed {
+	if x != nil {
+		if x, ok := x.Body.(*Event_LedgerTrimmed); ok {
+			return x.LedgerTrimmed
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetPolicyStored() *PolicyStored {
 	if x != nil {
 		if x, ok := x.Body.(*Event_PolicyStored); ok {
@@ -1152,6 +1162,10 @@ type Event_AuditExported struct {
 	AuditExported *AuditExported `protobuf:"bytes,90,opt,name=audit_exported,json=auditExported,proto3,oneof"`
 }
 
+type Event_LedgerTrimmed struct {
+	LedgerTrimmed *LedgerTrimmed `protobuf:"bytes,120,opt,name=ledger_trimmed,json=ledgerTrimmed,proto3,oneof"`
+}
+
 type Event_PolicyStored struct {
 	PolicyStored *PolicyStored `protobuf:"bytes,80,opt,name=policy_stored,json=policyStored,proto3,oneof"`
 }
@@ -1302,6 +1316,8 @@ func (*Event_OperatorRecovered) isEvent_Body() {}
 
 func (*Event_AuditExported) isEvent_Body() {}
 
+func (*Event_LedgerTrimmed) isEvent_Body() {}
+
 func (*Event_PolicyStored) isEvent_Body() {}
 
 func (*Event_GrantLabelled) isEvent_Body() {}
@@ -1351,7 +1367,7 @@ const file_remit_ledger_v1_commit_proto_rawDesc = "" +
 	"\x06number\x18\x06 \x01(\x04R\x06number\x12\x1a\n" +
 	"\bprevious\x18\a \x01(\fR\bprevious\x12.\n" +
 	"\x04time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12.\n" +
-	"\x06events\x18\t \x03(\v2\x16.remit.ledger.v1.EventR\x06events\"\xfc#\n" +
+	"\x06events\x18\t \x03(\v2\x16.remit.ledger.v1.EventR\x06events\"\xc5$\n" +
 	"\x05Event\x12,\n" +
 	"\x05actor\x18\x01 \x01(\v2\x16.remit.ledger.v1.ActorR\x05actor\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\tR\x04task\x12\x18\n" +
@@ -1416,7 +1432,8 @@ const file_remit_ledger_v1_commit_proto_rawDesc = "" +
 	"\vkey_retired\x18D \x01(\v2\x1b.remit.ledger.v1.KeyChangedH\x00R\n" +
 	"keyRetired\x12S\n" +
 	"\x12operator_recovered\x18E \x01(\v2\".remit.ledger.v1.OperatorRecoveredH\x00R\x11operatorRecovered\x12G\n" +
-	"\x0eaudit_exported\x18Z \x01(\v2\x1e.remit.ledger.v1.AuditExportedH\x00R\rauditExported\x12D\n" +
+	"\x0eaudit_exported\x18Z \x01(\v2\x1e.remit.ledger.v1.AuditExportedH\x00R\rauditExported\x12G\n" +
+	"\x0eledger_trimmed\x18x \x01(\v2\x1e.remit.ledger.v1.LedgerTrimmedH\x00R\rledgerTrimmed\x12D\n" +
 	"\rpolicy_stored\x18P \x01(\v2\x1d.remit.ledger.v1.PolicyStoredH\x00R\fpolicyStored\x12G\n" +
 	"\x0egrant_labelled\x18Q \x01(\v2\x1e.remit.ledger.v1.GrantLabelledH\x00R\rgrantLabelled\x12M\n" +
 	"\x10grant_unlabelled\x18R \x01(\v2 .remit.ledger.v1.GrantUnlabelledH\x00R\x0fgrantUnlabelled\x12>\n" +
@@ -1497,20 +1514,21 @@ var file_remit_ledger_v1_commit_proto_goTypes = []any{
 	(*KeyChanged)(nil),            // 45: remit.ledger.v1.KeyChanged
 	(*OperatorRecovered)(nil),     // 46: remit.ledger.v1.OperatorRecovered
 	(*AuditExported)(nil),         // 47: remit.ledger.v1.AuditExported
-	(*PolicyStored)(nil),          // 48: remit.ledger.v1.PolicyStored
-	(*GrantLabelled)(nil),         // 49: remit.ledger.v1.GrantLabelled
-	(*GrantUnlabelled)(nil),       // 50: remit.ledger.v1.GrantUnlabelled
-	(*FlowStored)(nil),            // 51: remit.ledger.v1.FlowStored
-	(*FlowDeleted)(nil),           // 52: remit.ledger.v1.FlowDeleted
-	(*ToolPinned)(nil),            // 53: remit.ledger.v1.ToolPinned
-	(*ToolServerSeen)(nil),        // 54: remit.ledger.v1.ToolServerSeen
-	(*MessagePublished)(nil),      // 55: remit.ledger.v1.MessagePublished
-	(*PayloadDeleted)(nil),        // 56: remit.ledger.v1.PayloadDeleted
-	(*PayloadErased)(nil),         // 57: remit.ledger.v1.PayloadErased
-	(*CallHeld)(nil),              // 58: remit.ledger.v1.CallHeld
-	(*CallDecided)(nil),           // 59: remit.ledger.v1.CallDecided
-	(*ConnectionGranted)(nil),     // 60: remit.ledger.v1.ConnectionGranted
-	(*ConnectionEnded)(nil),       // 61: remit.ledger.v1.ConnectionEnded
+	(*LedgerTrimmed)(nil),         // 48: remit.ledger.v1.LedgerTrimmed
+	(*PolicyStored)(nil),          // 49: remit.ledger.v1.PolicyStored
+	(*GrantLabelled)(nil),         // 50: remit.ledger.v1.GrantLabelled
+	(*GrantUnlabelled)(nil),       // 51: remit.ledger.v1.GrantUnlabelled
+	(*FlowStored)(nil),            // 52: remit.ledger.v1.FlowStored
+	(*FlowDeleted)(nil),           // 53: remit.ledger.v1.FlowDeleted
+	(*ToolPinned)(nil),            // 54: remit.ledger.v1.ToolPinned
+	(*ToolServerSeen)(nil),        // 55: remit.ledger.v1.ToolServerSeen
+	(*MessagePublished)(nil),      // 56: remit.ledger.v1.MessagePublished
+	(*PayloadDeleted)(nil),        // 57: remit.ledger.v1.PayloadDeleted
+	(*PayloadErased)(nil),         // 58: remit.ledger.v1.PayloadErased
+	(*CallHeld)(nil),              // 59: remit.ledger.v1.CallHeld
+	(*CallDecided)(nil),           // 60: remit.ledger.v1.CallDecided
+	(*ConnectionGranted)(nil),     // 61: remit.ledger.v1.ConnectionGranted
+	(*ConnectionEnded)(nil),       // 62: remit.ledger.v1.ConnectionEnded
 }
 var file_remit_ledger_v1_commit_proto_depIdxs = []int32{
 	1,  // 0: remit.ledger.v1.Record.attachments:type_name -> remit.ledger.v1.Attachment
@@ -1566,25 +1584,26 @@ var file_remit_ledger_v1_commit_proto_depIdxs = []int32{
 	45, // 50: remit.ledger.v1.Event.key_retired:type_name -> remit.ledger.v1.KeyChanged
 	46, // 51: remit.ledger.v1.Event.operator_recovered:type_name -> remit.ledger.v1.OperatorRecovered
 	47, // 52: remit.ledger.v1.Event.audit_exported:type_name -> remit.ledger.v1.AuditExported
-	48, // 53: remit.ledger.v1.Event.policy_stored:type_name -> remit.ledger.v1.PolicyStored
-	49, // 54: remit.ledger.v1.Event.grant_labelled:type_name -> remit.ledger.v1.GrantLabelled
-	50, // 55: remit.ledger.v1.Event.grant_unlabelled:type_name -> remit.ledger.v1.GrantUnlabelled
-	51, // 56: remit.ledger.v1.Event.flow_stored:type_name -> remit.ledger.v1.FlowStored
-	52, // 57: remit.ledger.v1.Event.flow_deleted:type_name -> remit.ledger.v1.FlowDeleted
-	53, // 58: remit.ledger.v1.Event.tool_pinned:type_name -> remit.ledger.v1.ToolPinned
-	54, // 59: remit.ledger.v1.Event.tool_server_seen:type_name -> remit.ledger.v1.ToolServerSeen
-	55, // 60: remit.ledger.v1.Event.message_published:type_name -> remit.ledger.v1.MessagePublished
-	56, // 61: remit.ledger.v1.Event.payload_deleted:type_name -> remit.ledger.v1.PayloadDeleted
-	57, // 62: remit.ledger.v1.Event.payload_erased:type_name -> remit.ledger.v1.PayloadErased
-	58, // 63: remit.ledger.v1.Event.call_held:type_name -> remit.ledger.v1.CallHeld
-	59, // 64: remit.ledger.v1.Event.call_decided:type_name -> remit.ledger.v1.CallDecided
-	60, // 65: remit.ledger.v1.Event.connection_granted:type_name -> remit.ledger.v1.ConnectionGranted
-	61, // 66: remit.ledger.v1.Event.connection_ended:type_name -> remit.ledger.v1.ConnectionEnded
-	67, // [67:67] is the sub-list for method output_type
-	67, // [67:67] is the sub-list for method input_type
-	67, // [67:67] is the sub-list for extension type_name
-	67, // [67:67] is the sub-list for extension extendee
-	0,  // [0:67] is the sub-list for field type_name
+	48, // 53: remit.ledger.v1.Event.ledger_trimmed:type_name -> remit.ledger.v1.LedgerTrimmed
+	49, // 54: remit.ledger.v1.Event.policy_stored:type_name -> remit.ledger.v1.PolicyStored
+	50, // 55: remit.ledger.v1.Event.grant_labelled:type_name -> remit.ledger.v1.GrantLabelled
+	51, // 56: remit.ledger.v1.Event.grant_unlabelled:type_name -> remit.ledger.v1.GrantUnlabelled
+	52, // 57: remit.ledger.v1.Event.flow_stored:type_name -> remit.ledger.v1.FlowStored
+	53, // 58: remit.ledger.v1.Event.flow_deleted:type_name -> remit.ledger.v1.FlowDeleted
+	54, // 59: remit.ledger.v1.Event.tool_pinned:type_name -> remit.ledger.v1.ToolPinned
+	55, // 60: remit.ledger.v1.Event.tool_server_seen:type_name -> remit.ledger.v1.ToolServerSeen
+	56, // 61: remit.ledger.v1.Event.message_published:type_name -> remit.ledger.v1.MessagePublished
+	57, // 62: remit.ledger.v1.Event.payload_deleted:type_name -> remit.ledger.v1.PayloadDeleted
+	58, // 63: remit.ledger.v1.Event.payload_erased:type_name -> remit.ledger.v1.PayloadErased
+	59, // 64: remit.ledger.v1.Event.call_held:type_name -> remit.ledger.v1.CallHeld
+	60, // 65: remit.ledger.v1.Event.call_decided:type_name -> remit.ledger.v1.CallDecided
+	61, // 66: remit.ledger.v1.Event.connection_granted:type_name -> remit.ledger.v1.ConnectionGranted
+	62, // 67: remit.ledger.v1.Event.connection_ended:type_name -> remit.ledger.v1.ConnectionEnded
+	68, // [68:68] is the sub-list for method output_type
+	68, // [68:68] is the sub-list for method input_type
+	68, // [68:68] is the sub-list for extension type_name
+	68, // [68:68] is the sub-list for extension extendee
+	0,  // [0:68] is the sub-list for field type_name
 }
 
 func init() { file_remit_ledger_v1_commit_proto_init() }
@@ -1649,6 +1668,7 @@ func file_remit_ledger_v1_commit_proto_init() {
 		(*Event_KeyRetired)(nil),
 		(*Event_OperatorRecovered)(nil),
 		(*Event_AuditExported)(nil),
+		(*Event_LedgerTrimmed)(nil),
 		(*Event_PolicyStored)(nil),
 		(*Event_GrantLabelled)(nil),
 		(*Event_GrantUnlabelled)(nil),

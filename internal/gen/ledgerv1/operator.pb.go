@@ -191,6 +191,85 @@ func (x *AuditExported) GetSize() uint64 {
 	return 0
 }
 
+// The archive holds the ledger's messages up to a sequence, and NATS may now purge them.
+type LedgerTrimmed struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Through uint64                 `protobuf:"varint,1,opt,name=through,proto3" json:"through,omitempty"`
+	// The Merkle tree over the commits up to there: how many they are, and the roots of its complete subtrees, largest first.
+	Size  uint64   `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	Peaks [][]byte `protobuf:"bytes,3,rep,name=peaks,proto3" json:"peaks,omitempty"`
+	// The archive's object that lists the files of its index by subject, and that object's SHA-256.
+	Index         string `protobuf:"bytes,4,opt,name=index,proto3" json:"index,omitempty"`
+	IndexDigest   []byte `protobuf:"bytes,5,opt,name=index_digest,json=indexDigest,proto3" json:"index_digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LedgerTrimmed) Reset() {
+	*x = LedgerTrimmed{}
+	mi := &file_remit_ledger_v1_operator_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LedgerTrimmed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LedgerTrimmed) ProtoMessage() {}
+
+func (x *LedgerTrimmed) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_ledger_v1_operator_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LedgerTrimmed.ProtoReflect.Descriptor instead.
+func (*LedgerTrimmed) Descriptor() ([]byte, []int) {
+	return file_remit_ledger_v1_operator_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *LedgerTrimmed) GetThrough() uint64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
+func (x *LedgerTrimmed) GetSize() uint64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *LedgerTrimmed) GetPeaks() [][]byte {
+	if x != nil {
+		return x.Peaks
+	}
+	return nil
+}
+
+func (x *LedgerTrimmed) GetIndex() string {
+	if x != nil {
+		return x.Index
+	}
+	return ""
+}
+
+func (x *LedgerTrimmed) GetIndexDigest() []byte {
+	if x != nil {
+		return x.IndexDigest
+	}
+	return nil
+}
+
 var File_remit_ledger_v1_operator_proto protoreflect.FileDescriptor
 
 const file_remit_ledger_v1_operator_proto_rawDesc = "" +
@@ -207,7 +286,13 @@ const file_remit_ledger_v1_operator_proto_rawDesc = "" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x10\n" +
 	"\x03run\x18\x02 \x01(\tR\x03run\x12\x1c\n" +
 	"\targuments\x18\x03 \x01(\bR\targuments\x12\x12\n" +
-	"\x04size\x18\x04 \x01(\x04R\x04sizeB6Z4github.com/remit/remit/internal/gen/ledgerv1b\x06proto3"
+	"\x04size\x18\x04 \x01(\x04R\x04size\"\x8c\x01\n" +
+	"\rLedgerTrimmed\x12\x18\n" +
+	"\athrough\x18\x01 \x01(\x04R\athrough\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x04R\x04size\x12\x14\n" +
+	"\x05peaks\x18\x03 \x03(\fR\x05peaks\x12\x14\n" +
+	"\x05index\x18\x04 \x01(\tR\x05index\x12!\n" +
+	"\findex_digest\x18\x05 \x01(\fR\vindexDigestB6Z4github.com/remit/remit/internal/gen/ledgerv1b\x06proto3"
 
 var (
 	file_remit_ledger_v1_operator_proto_rawDescOnce sync.Once
@@ -221,15 +306,16 @@ func file_remit_ledger_v1_operator_proto_rawDescGZIP() []byte {
 	return file_remit_ledger_v1_operator_proto_rawDescData
 }
 
-var file_remit_ledger_v1_operator_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_remit_ledger_v1_operator_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_remit_ledger_v1_operator_proto_goTypes = []any{
 	(*KeyChanged)(nil),            // 0: remit.ledger.v1.KeyChanged
 	(*OperatorRecovered)(nil),     // 1: remit.ledger.v1.OperatorRecovered
 	(*AuditExported)(nil),         // 2: remit.ledger.v1.AuditExported
-	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
+	(*LedgerTrimmed)(nil),         // 3: remit.ledger.v1.LedgerTrimmed
+	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
 }
 var file_remit_ledger_v1_operator_proto_depIdxs = []int32{
-	3, // 0: remit.ledger.v1.KeyChanged.changed_at:type_name -> google.protobuf.Timestamp
+	4, // 0: remit.ledger.v1.KeyChanged.changed_at:type_name -> google.protobuf.Timestamp
 	1, // [1:1] is the sub-list for method output_type
 	1, // [1:1] is the sub-list for method input_type
 	1, // [1:1] is the sub-list for extension type_name
@@ -248,7 +334,7 @@ func file_remit_ledger_v1_operator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_ledger_v1_operator_proto_rawDesc), len(file_remit_ledger_v1_operator_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
