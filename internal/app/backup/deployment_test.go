@@ -97,7 +97,7 @@ func TestNoServiceStartsOnALedgerThatLostCommits(t *testing.T) {
 	d.noServiceStarts("the ledger is missing")
 	refused(t, host.Init(t.Context(), d.cfg, quiet), "it had 2 commits")
 
-	_, err := js.CreateStream(t.Context(), ledgerstore.Config(1))
+	_, err := js.CreateStream(t.Context(), ledgerstore.Config(1, false))
 	refused(t, err, "")
 	d.noServiceStarts("behind its checkpoint")
 	data := d.cfg.Data
@@ -106,7 +106,7 @@ func TestNoServiceStartsOnALedgerThatLostCommits(t *testing.T) {
 	d.cfg.Data = data
 	d.noServiceStarts("differs from its checkpoint")
 
-	config := ledgerstore.Config(1)
+	config := ledgerstore.Config(1, false)
 	config.Metadata = map[string]string{ledgerstore.RestoringKey: "true"}
 	must(js.UpdateStream(t.Context(), config))
 	d.noServiceStarts("interrupted")

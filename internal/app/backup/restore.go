@@ -169,7 +169,7 @@ func (g Gateway) create(ctx context.Context, js jetstream.JetStream, replicas in
 		return err
 	}
 	if _, err = js.Stream(ctx, ledgerstore.Stream); errors.Is(err, jetstream.ErrStreamNotFound) {
-		config := ledgerstore.Config(replicas)
+		config := ledgerstore.Config(replicas, false)
 		config.Metadata = map[string]string{ledgerstore.RestoringKey: "true"}
 		_, err = js.CreateStream(ctx, config)
 	}

@@ -46,7 +46,7 @@ func TestReadingOutlastsAConsumerThatGoesQuiet(t *testing.T) {
 	defer nc.Close()
 	js, err := jetstream.New(nc)
 	check(err)
-	_, err = js.CreateStream(ctx, ledgerstore.Config(1))
+	_, err = js.CreateStream(ctx, ledgerstore.Config(1, false))
 	check(err)
 	for _, subject := range []string{"ledger.first", "ledger.second", "ledger.third"} {
 		_, err := js.Publish(ctx, subject, nil)

@@ -70,7 +70,7 @@ func Dev(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Gateway, e
 		defer close(g.done)
 		defer admin.close()
 		defer store.close()
-		if g.err = prepareOnce(ctx, store, cfg.Data, log); g.err == nil {
+		if g.err = prepareOnce(ctx, store, cfg, log); g.err == nil {
 			host := service.Host{Config: cfg, Log: log, Dial: store.dial, OnReady: func(addresses map[string]string) { ready <- addresses }}
 			host.DialCallers, host.CalloutKey = store.dialCallers, store.issuer
 			host.Reloads, host.DigestKey = reloads, []byte(rand.Text()) // there is no other replica to agree with
@@ -112,16 +112,16 @@ func (g *Gateway) Stop() error {
 
 // prepareOnce makes the streams only for a folder that has no keys yet. So a
 // ledger that has gone missing stops the start, and is not replaced by an empty one.
-func prepareOnce(ctx context.Context, store *embedded, dir string, log *slog.Logger) error {
-	if hasKeys(dir) {
-		return createLesserKeys(dir, log)
+func prepareOnce(ctx context.Context, store *embedded, cfg *config.Config, log *slog.Logger) error {
+	if hasKeys(cfg.Data) {
+		return createLesserKeys(cfg.Data, log)
 	}
 	nc, err := store.dial("init")
 	if err != nil {
 		return err
 	}
 	defer nc.Close()
-	return prepare(ctx, nc, dir, 1, log)
+	return prepare(ctx, nc, cfg, 1, log)
 }
 
 // webURL gives the URL of one of this process's HTTP listeners.

@@ -25,14 +25,14 @@ import (
 // It waits for NATS for as long as ctx lasts.
 func Init(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
 	return withJetStream(ctx, cfg, log, func(ctx context.Context, nc *nats.Conn) error {
-		return prepare(ctx, nc, cfg.Data, cfg.NATS.Replicas, log)
+		return prepare(ctx, nc, cfg, cfg.NATS.Replicas, log)
 	})
 }
 
 // InitStreams is Init for a deployment whose keys are kept apart.
 func InitStreams(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
 	return withJetStream(ctx, cfg, log, func(ctx context.Context, nc *nats.Conn) error {
-		_, err := prepareStreams(ctx, nc, cfg.Data, cfg.NATS.Replicas)
+		_, err := prepareStreams(ctx, nc, cfg, cfg.NATS.Replicas)
 		return err
 	})
 }
@@ -48,8 +48,9 @@ func withJetStream(ctx context.Context, cfg *config.Config, log *slog.Logger, wo
 }
 
 // prepare writes the keys last: a crash before then leaves a folder that still counts as new.
-func prepare(ctx context.Context, nc *nats.Conn, dir string, replicas int, log *slog.Logger) error {
-	used, err := prepareStreams(ctx, nc, dir, replicas)
+func prepare(ctx context.Context, nc *nats.Conn, cfg *config.Config, replicas int, log *slog.Logger) error {
+	dir := cfg.Data
+	used, err := prepareStreams(ctx, nc, cfg, replicas)
 	if err != nil {
 		return err
 	}
@@ -64,7 +65,7 @@ func prepare(ctx context.Context, nc *nats.Conn, dir string, replicas int, log *
 }
 
 // prepareStreams reports whether the ledger is in use already.
-func prepareStreams(ctx context.Context, nc *nats.Conn, dir string, replicas int) (used bool, err error) {
+func prepareStreams(ctx context.Context, nc *nats.Conn, cfg *config.Config, replicas int) (used bool, err error) {
 	js, err := jetstream.New(nc)
 	if err != nil {
 		return false, err
@@ -76,11 +77,11 @@ func prepareStreams(ctx context.Context, nc *nats.Conn, dir string, replicas int
 	if !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return false, fmt.Errorf("look for the ledger: %w", err)
 	}
-	if held, err := audit.Newest(dir); err != nil || held.Size > 0 {
+	if held, err := audit.Newest(cfg.Data); err != nil || held.Size > 0 {
 		return false, cmp.Or(err, fmt.Errorf("the ledger is missing from NATS, but %s shows that it had %d commits. %s",
-			filepath.Join(dir, audit.Folder), held.Size, ledgerstore.Remedy))
+			filepath.Join(cfg.Data, audit.Folder), held.Size, ledgerstore.Remedy))
 	}
-	return false, service.CreateStreams(ctx, nc, replicas)
+	return false, service.CreateStreams(ctx, nc, replicas, cfg.Retention.LedgerSecs > 0)
 }
 
 // createLesserKeys may replace a lost key, as the record depends on neither.

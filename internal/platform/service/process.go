@@ -69,12 +69,12 @@ type process struct {
 }
 
 // CreateStreams prepares NATS for a new deployment. It leaves existing streams as they are.
-func CreateStreams(ctx context.Context, nc *nats.Conn, replicas int) error {
+func CreateStreams(ctx context.Context, nc *nats.Conn, replicas int, purgeable bool) error {
 	js, err := jetstream.New(nc)
 	if err != nil {
 		return err
 	}
-	for _, stream := range []jetstream.StreamConfig{payloadstore.Config(replicas), ledgerstore.Config(replicas)} {
+	for _, stream := range []jetstream.StreamConfig{payloadstore.Config(replicas), ledgerstore.Config(replicas, purgeable)} {
 		if _, err := js.CreateStream(ctx, stream); err != nil {
 			return fmt.Errorf("create the stream %s: %w", stream.Name, err)
 		}

@@ -30,7 +30,7 @@ func openEmpty(t *testing.T) *Ledger {
 	t.Cleanup(nc.Close)
 	js, err := jetstream.New(nc)
 	if err == nil {
-		_, err = js.CreateStream(t.Context(), Config(1))
+		_, err = js.CreateStream(t.Context(), Config(1, false))
 	}
 	if err != nil {
 		t.Fatal(err)

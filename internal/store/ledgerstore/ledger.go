@@ -52,12 +52,12 @@ type Ledger struct {
 	queues map[string][]*write
 }
 
-// Config describes the stream.
-func Config(replicas int) jetstream.StreamConfig {
+// Config describes the stream. Only a purgeable one can be trimmed, and NATS cannot make a stream purgeable later.
+func Config(replicas int, purgeable bool) jetstream.StreamConfig {
 	// Message TTLs, schedules and delete markers would each undo DenyPurge or DenyDelete.
 	return jetstream.StreamConfig{
 		Name: Stream, Subjects: []string{"ledger.>"}, Storage: jetstream.FileStorage, Replicas: replicas,
-		Discard: jetstream.DiscardNew, DenyDelete: true, DenyPurge: true, AllowDirect: true, AllowAtomicPublish: true,
+		Discard: jetstream.DiscardNew, DenyDelete: true, DenyPurge: !purgeable, AllowDirect: true, AllowAtomicPublish: true,
 	}
 }
 
@@ -83,6 +83,9 @@ func Open(ctx context.Context, nc *nats.Conn, log *slog.Logger) (*Ledger, error)
 	l.epoch.Store(1)
 	return l, nil
 }
+
+// Purgeable reports whether the stream was made so that it can be trimmed.
+func (l *Ledger) Purgeable() bool { return !l.stream.CachedInfo().Config.DenyPurge }
 
 // OnAppend has each commit that this process stores shown to hook. It comes before any write.
 func (l *Ledger) OnAppend(hook func(*ledger.Commit)) { l.appended = hook }

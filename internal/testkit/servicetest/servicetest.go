@@ -47,7 +47,7 @@ func New(t testing.TB) *Mesh {
 		t.Fatal(err)
 	}
 	defer nc.Close()
-	if err := service.CreateStreams(t.Context(), nc, 1); err != nil {
+	if err := service.CreateStreams(t.Context(), nc, 1, false); err != nil {
 		t.Fatal(err)
 	}
 
