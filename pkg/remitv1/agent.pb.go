@@ -96,6 +96,8 @@ type ListAgentsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Agents        []*Agent               `protobuf:"bytes,1,rep,name=agents,proto3" json:"agents,omitempty"`
 	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// Set if the caller may see no agent but itself.
+	OnlyOwn       *bool `protobuf:"varint,3,opt,name=only_own,json=onlyOwn,proto3,oneof" json:"only_own,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -142,6 +144,13 @@ func (x *ListAgentsResponse) GetNextPageToken() string {
 		return x.NextPageToken
 	}
 	return ""
+}
+
+func (x *ListAgentsResponse) GetOnlyOwn() bool {
+	if x != nil && x.OnlyOwn != nil {
+		return *x.OnlyOwn
+	}
+	return false
 }
 
 type Agent struct {
@@ -1521,10 +1530,12 @@ const file_remit_v1_agent_proto_rawDesc = "" +
 	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\x12%\n" +
-	"\x0eall_namespaces\x18\x04 \x01(\bR\rallNamespaces\"e\n" +
+	"\x0eall_namespaces\x18\x04 \x01(\bR\rallNamespaces\"\x92\x01\n" +
 	"\x12ListAgentsResponse\x12'\n" +
 	"\x06agents\x18\x01 \x03(\v2\x0f.remit.v1.AgentR\x06agents\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xfb\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1e\n" +
+	"\bonly_own\x18\x03 \x01(\bH\x00R\aonlyOwn\x88\x01\x01B\v\n" +
+	"\t_only_own\"\xfb\x01\n" +
 	"\x05Agent\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\"\n" +
 	"\fcapabilities\x18\x02 \x03(\tR\fcapabilities\x12\x1c\n" +
@@ -1756,6 +1767,7 @@ func file_remit_v1_agent_proto_init() {
 	file_remit_v1_scope_proto_init()
 	file_remit_v1_spec_proto_init()
 	file_remit_v1_task_proto_init()
+	file_remit_v1_agent_proto_msgTypes[1].OneofWrappers = []any{}
 	file_remit_v1_agent_proto_msgTypes[3].OneofWrappers = []any{}
 	file_remit_v1_agent_proto_msgTypes[4].OneofWrappers = []any{
 		(*FeedEvent_Posting)(nil),

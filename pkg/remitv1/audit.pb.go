@@ -64,7 +64,9 @@ type Checkpoint struct {
 	// A signed note: the gateway's name, the number of commits, their Merkle root and the epoch.
 	Checkpoint string `protobuf:"bytes,1,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	// The public key that verifies it.
-	Key           string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Key string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	// The most that the caller may export: `record`, its `namespace`, or only some `runs`, one at a time.
+	Exports       string `protobuf:"bytes,3,opt,name=exports,proto3" json:"exports,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -109,6 +111,13 @@ func (x *Checkpoint) GetCheckpoint() string {
 func (x *Checkpoint) GetKey() string {
 	if x != nil {
 		return x.Key
+	}
+	return ""
+}
+
+func (x *Checkpoint) GetExports() string {
+	if x != nil {
+		return x.Exports
 	}
 	return ""
 }
@@ -202,9 +211,11 @@ type SearchAuditRequest struct {
 	// CEL over a tool call's `args`, such as `args.customer == 42`. Events that have no arguments do not match.
 	Where string `protobuf:"bytes,7,opt,name=where,proto3" json:"where,omitempty"`
 	// The default is the caller's own or, for the operator, all of them.
-	Namespace     string `protobuf:"bytes,8,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	PageSize      uint32 `protobuf:"varint,9,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string `protobuf:"bytes,10,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	Namespace string `protobuf:"bytes,8,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	PageSize  uint32 `protobuf:"varint,9,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string `protobuf:"bytes,10,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// The calls that this rule or budget in report mode would have stopped. The id may end in *.
+	Reported      string `protobuf:"bytes,11,opt,name=reported,proto3" json:"reported,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -305,6 +316,13 @@ func (x *SearchAuditRequest) GetPageSize() uint32 {
 func (x *SearchAuditRequest) GetPageToken() string {
 	if x != nil {
 		return x.PageToken
+	}
+	return ""
+}
+
+func (x *SearchAuditRequest) GetReported() string {
+	if x != nil {
+		return x.Reported
 	}
 	return ""
 }
@@ -635,18 +653,19 @@ var File_remit_v1_audit_proto protoreflect.FileDescriptor
 const file_remit_v1_audit_proto_rawDesc = "" +
 	"\n" +
 	"\x14remit/v1/audit.proto\x12\bremit.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14remit/v1/event.proto\x1a\x13remit/v1/json.proto\"\x16\n" +
-	"\x14GetCheckpointRequest\">\n" +
+	"\x14GetCheckpointRequest\"X\n" +
 	"\n" +
 	"Checkpoint\x12\x1e\n" +
 	"\n" +
 	"checkpoint\x18\x01 \x01(\tR\n" +
 	"checkpoint\x12\x10\n" +
-	"\x03key\x18\x02 \x01(\tR\x03key\"x\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\x12\x18\n" +
+	"\aexports\x18\x03 \x01(\tR\aexports\"x\n" +
 	"\x12ExportAuditRequest\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05since\x18\x03 \x01(\x04R\x05since\x12\x1c\n" +
-	"\targuments\x18\x04 \x01(\bR\targuments\"\xb8\x02\n" +
+	"\targuments\x18\x04 \x01(\bR\targuments\"\xd4\x02\n" +
 	"\x12SearchAuditRequest\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x14\n" +
@@ -659,7 +678,8 @@ const file_remit_v1_audit_proto_rawDesc = "" +
 	"\tpage_size\x18\t \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\n" +
-	" \x01(\tR\tpageToken\"\xa8\x01\n" +
+	" \x01(\tR\tpageToken\x12\x1a\n" +
+	"\breported\x18\v \x01(\tR\breported\"\xa8\x01\n" +
 	"\x13SearchAuditResponse\x12'\n" +
 	"\x06events\x18\x01 \x03(\v2\x0f.remit.v1.EventR\x06events\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1e\n" +

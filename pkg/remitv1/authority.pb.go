@@ -1273,7 +1273,12 @@ type Grant struct {
 	// For a run: its flow.
 	Flow string `protobuf:"bytes,11,opt,name=flow,proto3" json:"flow,omitempty"`
 	// The labels of all that it has been shown.
-	Labels        []string `protobuf:"bytes,12,rep,name=labels,proto3" json:"labels,omitempty"`
+	Labels []string `protobuf:"bytes,12,rep,name=labels,proto3" json:"labels,omitempty"`
+	// For an entity: as in Entity.
+	RegisteredBy string                 `protobuf:"bytes,20,opt,name=registered_by,json=registeredBy,proto3" json:"registered_by,omitempty"`
+	CreatedAt    *timestamppb.Timestamp `protobuf:"bytes,21,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	// Revoke, if the caller may use that on it.
+	Methods       []string `protobuf:"bytes,22,rep,name=methods,proto3" json:"methods,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1388,6 +1393,27 @@ func (x *Grant) GetFlow() string {
 func (x *Grant) GetLabels() []string {
 	if x != nil {
 		return x.Labels
+	}
+	return nil
+}
+
+func (x *Grant) GetRegisteredBy() string {
+	if x != nil {
+		return x.RegisteredBy
+	}
+	return ""
+}
+
+func (x *Grant) GetCreatedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreatedAt
+	}
+	return nil
+}
+
+func (x *Grant) GetMethods() []string {
+	if x != nil {
+		return x.Methods
 	}
 	return nil
 }
@@ -2032,7 +2058,7 @@ const file_remit_v1_authority_proto_rawDesc = "" +
 	"\rlabel_origins\x18\x0e \x03(\v2\x0f.remit.v1.LabelR\flabelOrigins\x12\x1e\n" +
 	"\n" +
 	"namespaces\x18\x0f \x03(\tR\n" +
-	"namespaces\"\xae\x03\n" +
+	"namespaces\"\xa8\x04\n" +
 	"\x05Grant\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\tparent_id\x18\x02 \x01(\tR\bparentId\x12\x12\n" +
@@ -2047,7 +2073,11 @@ const file_remit_v1_authority_proto_rawDesc = "" +
 	"\x05rdids\x18\n" +
 	" \x03(\v2\x1a.remit.v1.Grant.RdidsEntryR\x05rdids\x12\x12\n" +
 	"\x04flow\x18\v \x01(\tR\x04flow\x12\x16\n" +
-	"\x06labels\x18\f \x03(\tR\x06labels\x1a8\n" +
+	"\x06labels\x18\f \x03(\tR\x06labels\x12#\n" +
+	"\rregistered_by\x18\x14 \x01(\tR\fregisteredBy\x129\n" +
+	"\n" +
+	"created_at\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x18\n" +
+	"\amethods\x18\x16 \x03(\tR\amethods\x1a8\n" +
 	"\n" +
 	"RdidsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -2179,46 +2209,47 @@ var file_remit_v1_authority_proto_depIdxs = []int32{
 	26, // 15: remit.v1.Grant.scope:type_name -> remit.v1.Scope
 	27, // 16: remit.v1.Grant.expires_at:type_name -> google.protobuf.Timestamp
 	25, // 17: remit.v1.Grant.rdids:type_name -> remit.v1.Grant.RdidsEntry
-	16, // 18: remit.v1.ListGrantsResponse.grants:type_name -> remit.v1.Grant
-	27, // 19: remit.v1.Block.blocked_at:type_name -> google.protobuf.Timestamp
-	22, // 20: remit.v1.ListBlocksResponse.blocks:type_name -> remit.v1.Block
-	0,  // 21: remit.v1.AuthorityService.CreateEntity:input_type -> remit.v1.CreateEntityRequest
-	3,  // 22: remit.v1.AuthorityService.ListEntities:input_type -> remit.v1.ListEntitiesRequest
-	5,  // 23: remit.v1.AuthorityService.UpdateEntity:input_type -> remit.v1.UpdateEntityRequest
-	6,  // 24: remit.v1.AuthorityService.DeleteEntity:input_type -> remit.v1.DeleteEntityRequest
-	7,  // 25: remit.v1.AuthorityService.RotateEntity:input_type -> remit.v1.RotateEntityRequest
-	9,  // 26: remit.v1.AuthorityService.PutGroup:input_type -> remit.v1.PutGroupRequest
-	10, // 27: remit.v1.AuthorityService.ListGroups:input_type -> remit.v1.ListGroupsRequest
-	12, // 28: remit.v1.AuthorityService.DeleteGroup:input_type -> remit.v1.DeleteGroupRequest
-	13, // 29: remit.v1.AuthorityService.DeriveToken:input_type -> remit.v1.DeriveTokenRequest
-	29, // 30: remit.v1.AuthorityService.ListNamespaces:input_type -> remit.v1.ListNamespacesRequest
-	14, // 31: remit.v1.AuthorityService.WhoAmI:input_type -> remit.v1.WhoAmIRequest
-	17, // 32: remit.v1.AuthorityService.ListGrants:input_type -> remit.v1.ListGrantsRequest
-	19, // 33: remit.v1.AuthorityService.Revoke:input_type -> remit.v1.RevokeRequest
-	21, // 34: remit.v1.AuthorityService.BlockPerson:input_type -> remit.v1.BlockRequest
-	21, // 35: remit.v1.AuthorityService.UnblockPerson:input_type -> remit.v1.BlockRequest
-	23, // 36: remit.v1.AuthorityService.ListBlocks:input_type -> remit.v1.ListBlocksRequest
-	1,  // 37: remit.v1.AuthorityService.CreateEntity:output_type -> remit.v1.Credential
-	4,  // 38: remit.v1.AuthorityService.ListEntities:output_type -> remit.v1.ListEntitiesResponse
-	2,  // 39: remit.v1.AuthorityService.UpdateEntity:output_type -> remit.v1.Entity
-	20, // 40: remit.v1.AuthorityService.DeleteEntity:output_type -> remit.v1.Revocation
-	1,  // 41: remit.v1.AuthorityService.RotateEntity:output_type -> remit.v1.Credential
-	8,  // 42: remit.v1.AuthorityService.PutGroup:output_type -> remit.v1.Group
-	11, // 43: remit.v1.AuthorityService.ListGroups:output_type -> remit.v1.ListGroupsResponse
-	8,  // 44: remit.v1.AuthorityService.DeleteGroup:output_type -> remit.v1.Group
-	1,  // 45: remit.v1.AuthorityService.DeriveToken:output_type -> remit.v1.Credential
-	30, // 46: remit.v1.AuthorityService.ListNamespaces:output_type -> remit.v1.ListNamespacesResponse
-	15, // 47: remit.v1.AuthorityService.WhoAmI:output_type -> remit.v1.Identity
-	18, // 48: remit.v1.AuthorityService.ListGrants:output_type -> remit.v1.ListGrantsResponse
-	20, // 49: remit.v1.AuthorityService.Revoke:output_type -> remit.v1.Revocation
-	22, // 50: remit.v1.AuthorityService.BlockPerson:output_type -> remit.v1.Block
-	22, // 51: remit.v1.AuthorityService.UnblockPerson:output_type -> remit.v1.Block
-	24, // 52: remit.v1.AuthorityService.ListBlocks:output_type -> remit.v1.ListBlocksResponse
-	37, // [37:53] is the sub-list for method output_type
-	21, // [21:37] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	27, // 18: remit.v1.Grant.created_at:type_name -> google.protobuf.Timestamp
+	16, // 19: remit.v1.ListGrantsResponse.grants:type_name -> remit.v1.Grant
+	27, // 20: remit.v1.Block.blocked_at:type_name -> google.protobuf.Timestamp
+	22, // 21: remit.v1.ListBlocksResponse.blocks:type_name -> remit.v1.Block
+	0,  // 22: remit.v1.AuthorityService.CreateEntity:input_type -> remit.v1.CreateEntityRequest
+	3,  // 23: remit.v1.AuthorityService.ListEntities:input_type -> remit.v1.ListEntitiesRequest
+	5,  // 24: remit.v1.AuthorityService.UpdateEntity:input_type -> remit.v1.UpdateEntityRequest
+	6,  // 25: remit.v1.AuthorityService.DeleteEntity:input_type -> remit.v1.DeleteEntityRequest
+	7,  // 26: remit.v1.AuthorityService.RotateEntity:input_type -> remit.v1.RotateEntityRequest
+	9,  // 27: remit.v1.AuthorityService.PutGroup:input_type -> remit.v1.PutGroupRequest
+	10, // 28: remit.v1.AuthorityService.ListGroups:input_type -> remit.v1.ListGroupsRequest
+	12, // 29: remit.v1.AuthorityService.DeleteGroup:input_type -> remit.v1.DeleteGroupRequest
+	13, // 30: remit.v1.AuthorityService.DeriveToken:input_type -> remit.v1.DeriveTokenRequest
+	29, // 31: remit.v1.AuthorityService.ListNamespaces:input_type -> remit.v1.ListNamespacesRequest
+	14, // 32: remit.v1.AuthorityService.WhoAmI:input_type -> remit.v1.WhoAmIRequest
+	17, // 33: remit.v1.AuthorityService.ListGrants:input_type -> remit.v1.ListGrantsRequest
+	19, // 34: remit.v1.AuthorityService.Revoke:input_type -> remit.v1.RevokeRequest
+	21, // 35: remit.v1.AuthorityService.BlockPerson:input_type -> remit.v1.BlockRequest
+	21, // 36: remit.v1.AuthorityService.UnblockPerson:input_type -> remit.v1.BlockRequest
+	23, // 37: remit.v1.AuthorityService.ListBlocks:input_type -> remit.v1.ListBlocksRequest
+	1,  // 38: remit.v1.AuthorityService.CreateEntity:output_type -> remit.v1.Credential
+	4,  // 39: remit.v1.AuthorityService.ListEntities:output_type -> remit.v1.ListEntitiesResponse
+	2,  // 40: remit.v1.AuthorityService.UpdateEntity:output_type -> remit.v1.Entity
+	20, // 41: remit.v1.AuthorityService.DeleteEntity:output_type -> remit.v1.Revocation
+	1,  // 42: remit.v1.AuthorityService.RotateEntity:output_type -> remit.v1.Credential
+	8,  // 43: remit.v1.AuthorityService.PutGroup:output_type -> remit.v1.Group
+	11, // 44: remit.v1.AuthorityService.ListGroups:output_type -> remit.v1.ListGroupsResponse
+	8,  // 45: remit.v1.AuthorityService.DeleteGroup:output_type -> remit.v1.Group
+	1,  // 46: remit.v1.AuthorityService.DeriveToken:output_type -> remit.v1.Credential
+	30, // 47: remit.v1.AuthorityService.ListNamespaces:output_type -> remit.v1.ListNamespacesResponse
+	15, // 48: remit.v1.AuthorityService.WhoAmI:output_type -> remit.v1.Identity
+	18, // 49: remit.v1.AuthorityService.ListGrants:output_type -> remit.v1.ListGrantsResponse
+	20, // 50: remit.v1.AuthorityService.Revoke:output_type -> remit.v1.Revocation
+	22, // 51: remit.v1.AuthorityService.BlockPerson:output_type -> remit.v1.Block
+	22, // 52: remit.v1.AuthorityService.UnblockPerson:output_type -> remit.v1.Block
+	24, // 53: remit.v1.AuthorityService.ListBlocks:output_type -> remit.v1.ListBlocksResponse
+	38, // [38:54] is the sub-list for method output_type
+	22, // [22:38] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_authority_proto_init() }

@@ -31,9 +31,11 @@ type Connection struct {
 	// connected, missing, or outdated if the server's URL or client, or the gateway's key, has changed since.
 	State string `protobuf:"bytes,4,opt,name=state,proto3" json:"state,omitempty"`
 	// These are unset while it is missing.
-	Id            string                 `protobuf:"bytes,5,opt,name=id,proto3" json:"id,omitempty"`
-	ConnectedAt   *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=connected_at,json=connectedAt,proto3" json:"connected_at,omitempty"`
-	Scopes        []string               `protobuf:"bytes,7,rep,name=scopes,proto3" json:"scopes,omitempty"`
+	Id          string                 `protobuf:"bytes,5,opt,name=id,proto3" json:"id,omitempty"`
+	ConnectedAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=connected_at,json=connectedAt,proto3" json:"connected_at,omitempty"`
+	Scopes      []string               `protobuf:"bytes,7,rep,name=scopes,proto3" json:"scopes,omitempty"`
+	// In a list: EndConnection, if the caller may use that on it.
+	Methods       []string `protobuf:"bytes,10,rep,name=methods,proto3" json:"methods,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -113,6 +115,13 @@ func (x *Connection) GetConnectedAt() *timestamppb.Timestamp {
 func (x *Connection) GetScopes() []string {
 	if x != nil {
 		return x.Scopes
+	}
+	return nil
+}
+
+func (x *Connection) GetMethods() []string {
+	if x != nil {
+		return x.Methods
 	}
 	return nil
 }
@@ -556,7 +565,7 @@ var File_remit_v1_connection_proto protoreflect.FileDescriptor
 
 const file_remit_v1_connection_proto_rawDesc = "" +
 	"\n" +
-	"\x19remit/v1/connection.proto\x12\bremit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd7\x01\n" +
+	"\x19remit/v1/connection.proto\x12\bremit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf1\x01\n" +
 	"\n" +
 	"Connection\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12\x16\n" +
@@ -565,7 +574,9 @@ const file_remit_v1_connection_proto_rawDesc = "" +
 	"\x05state\x18\x04 \x01(\tR\x05state\x12\x0e\n" +
 	"\x02id\x18\x05 \x01(\tR\x02id\x12=\n" +
 	"\fconnected_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\vconnectedAt\x12\x16\n" +
-	"\x06scopes\x18\a \x03(\tR\x06scopes\"\x84\x01\n" +
+	"\x06scopes\x18\a \x03(\tR\x06scopes\x12\x18\n" +
+	"\amethods\x18\n" +
+	" \x03(\tR\amethods\"\x84\x01\n" +
 	"\x16ListConnectionsRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +

@@ -33,11 +33,11 @@ type Event struct {
 	Actor   string                 `protobuf:"bytes,4,opt,name=actor,proto3" json:"actor,omitempty"`
 	GrantId string                 `protobuf:"bytes,5,opt,name=grant_id,json=grantId,proto3" json:"grant_id,omitempty"`
 	Time    *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=time,proto3" json:"time,omitempty"`
-	// Only a search of the record sets these four.
+	// Only a search of the record sets this, `authority` and `detail`.
 	Namespace string `protobuf:"bytes,60,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	// The chain that ends in grant_id, from the top. It is empty where the gateway acted on its own authority.
 	Authority []*AuthorityLink `protobuf:"bytes,61,rep,name=authority,proto3" json:"authority,omitempty"`
-	// Why a call's arguments are not shown: erased, not_recorded or not_json.
+	// Why a call's arguments are not shown: erased, not_recorded, not_json or, outside a search, too_large.
 	ArgumentsMissing string `protobuf:"bytes,62,opt,name=arguments_missing,json=argumentsMissing,proto3" json:"arguments_missing,omitempty"`
 	// What the event was about, in words for a person, such as the grant that was revoked.
 	Detail string `protobuf:"bytes,63,opt,name=detail,proto3" json:"detail,omitempty"`
@@ -108,7 +108,11 @@ type Event struct {
 	Account      string `protobuf:"bytes,110,opt,name=account,proto3" json:"account,omitempty"`
 	ConnectionId string `protobuf:"bytes,111,opt,name=connection_id,json=connectionId,proto3" json:"connection_id,omitempty"`
 	// The tool server of a connection that is granted or ended.
-	Server        string `protobuf:"bytes,112,opt,name=server,proto3" json:"server,omitempty"`
+	Server string `protobuf:"bytes,112,opt,name=server,proto3" json:"server,omitempty"`
+	// The size of a call's recorded arguments, in bytes.
+	ArgumentsBytes uint32 `protobuf:"varint,120,opt,name=arguments_bytes,json=argumentsBytes,proto3" json:"arguments_bytes,omitempty"`
+	// In TOOL_REFUSED: the rules that refused it, as they stood then. It needs the action observe or audit, and the refused caller never gets it.
+	RefusedBy     *Allowance `protobuf:"bytes,121,opt,name=refused_by,json=refusedBy,proto3" json:"refused_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -505,6 +509,20 @@ func (x *Event) GetServer() string {
 		return x.Server
 	}
 	return ""
+}
+
+func (x *Event) GetArgumentsBytes() uint32 {
+	if x != nil {
+		return x.ArgumentsBytes
+	}
+	return 0
+}
+
+func (x *Event) GetRefusedBy() *Allowance {
+	if x != nil {
+		return x.RefusedBy
+	}
+	return nil
 }
 
 // What an export of the record covers. With neither namespace nor run, that is all of it.
@@ -947,11 +965,244 @@ func (x *Usage) GetOutputTokens() uint32 {
 	return 0
 }
 
+// Whose rules allow or refuse a tool call, and what they have left.
+type Allowance struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// task, grant or policy.
+	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	// The task's name, the grant's id, or the id of the policy's rule or budget.
+	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// For a grant: who holds it.
+	Holder string           `protobuf:"bytes,3,opt,name=holder,proto3" json:"holder,omitempty"`
+	Rules  []*AllowanceRule `protobuf:"bytes,4,rep,name=rules,proto3" json:"rules,omitempty"`
+	// For a task: its max_tool_calls.
+	Calls *Balance `protobuf:"bytes,5,opt,name=calls,proto3" json:"calls,omitempty"`
+	// How many more rules there are than a refusal records.
+	MoreRules     uint32 `protobuf:"varint,6,opt,name=more_rules,json=moreRules,proto3" json:"more_rules,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Allowance) Reset() {
+	*x = Allowance{}
+	mi := &file_remit_v1_event_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Allowance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Allowance) ProtoMessage() {}
+
+func (x *Allowance) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_event_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Allowance.ProtoReflect.Descriptor instead.
+func (*Allowance) Descriptor() ([]byte, []int) {
+	return file_remit_v1_event_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Allowance) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Allowance) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Allowance) GetHolder() string {
+	if x != nil {
+		return x.Holder
+	}
+	return ""
+}
+
+func (x *Allowance) GetRules() []*AllowanceRule {
+	if x != nil {
+		return x.Rules
+	}
+	return nil
+}
+
+func (x *Allowance) GetCalls() *Balance {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *Allowance) GetMoreRules() uint32 {
+	if x != nil {
+		return x.MoreRules
+	}
+	return 0
+}
+
+type AllowanceRule struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Names, each of which may end in *.
+	Tools []string `protobuf:"bytes,1,rep,name=tools,proto3" json:"tools,omitempty"`
+	// A tool rule's `where`, with the value of each ${{ }} in its place; or the `when` under which a policy's rule denies.
+	Condition string `protobuf:"bytes,2,opt,name=condition,proto3" json:"condition,omitempty"`
+	// Its max_calls.
+	Calls *Balance `protobuf:"bytes,3,opt,name=calls,proto3" json:"calls,omitempty"`
+	// Its max_total, or a policy's budget.
+	Total         *Balance `protobuf:"bytes,4,opt,name=total,proto3" json:"total,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AllowanceRule) Reset() {
+	*x = AllowanceRule{}
+	mi := &file_remit_v1_event_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AllowanceRule) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AllowanceRule) ProtoMessage() {}
+
+func (x *AllowanceRule) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_event_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AllowanceRule.ProtoReflect.Descriptor instead.
+func (*AllowanceRule) Descriptor() ([]byte, []int) {
+	return file_remit_v1_event_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *AllowanceRule) GetTools() []string {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *AllowanceRule) GetCondition() string {
+	if x != nil {
+		return x.Condition
+	}
+	return ""
+}
+
+func (x *AllowanceRule) GetCalls() *Balance {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *AllowanceRule) GetTotal() *Balance {
+	if x != nil {
+		return x.Total
+	}
+	return nil
+}
+
+// What is left of a limit. Amounts are exact decimals.
+type Balance struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Limit string                 `protobuf:"bytes,1,opt,name=limit,proto3" json:"limit,omitempty"`
+	// Never below 0.
+	Left string `protobuf:"bytes,2,opt,name=left,proto3" json:"left,omitempty"`
+	// For a total: the CEL that gives what a call spends and, in a refusal, what that came to.
+	Sum           string `protobuf:"bytes,3,opt,name=sum,proto3" json:"sum,omitempty"`
+	Asked         string `protobuf:"bytes,4,opt,name=asked,proto3" json:"asked,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Balance) Reset() {
+	*x = Balance{}
+	mi := &file_remit_v1_event_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Balance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Balance) ProtoMessage() {}
+
+func (x *Balance) ProtoReflect() protoreflect.Message {
+	mi := &file_remit_v1_event_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Balance.ProtoReflect.Descriptor instead.
+func (*Balance) Descriptor() ([]byte, []int) {
+	return file_remit_v1_event_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Balance) GetLimit() string {
+	if x != nil {
+		return x.Limit
+	}
+	return ""
+}
+
+func (x *Balance) GetLeft() string {
+	if x != nil {
+		return x.Left
+	}
+	return ""
+}
+
+func (x *Balance) GetSum() string {
+	if x != nil {
+		return x.Sum
+	}
+	return ""
+}
+
+func (x *Balance) GetAsked() string {
+	if x != nil {
+		return x.Asked
+	}
+	return ""
+}
+
 var File_remit_v1_event_proto protoreflect.FileDescriptor
 
 const file_remit_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x14remit/v1/event.proto\x12\bremit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13remit/v1/json.proto\x1a\x14remit/v1/label.proto\"\x8e\r\n" +
+	"\x14remit/v1/event.proto\x12\bremit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13remit/v1/json.proto\x1a\x14remit/v1/label.proto\"\xeb\r\n" +
 	"\x05Event\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x17\n" +
@@ -1009,7 +1260,10 @@ const file_remit_v1_event_proto_rawDesc = "" +
 	"\x04kept\x18R \x01(\v2\x0e.remit.v1.KeptR\x04kept\x12\x18\n" +
 	"\aaccount\x18n \x01(\tR\aaccount\x12#\n" +
 	"\rconnection_id\x18o \x01(\tR\fconnectionId\x12\x16\n" +
-	"\x06server\x18p \x01(\tR\x06serverB\v\n" +
+	"\x06server\x18p \x01(\tR\x06server\x12'\n" +
+	"\x0farguments_bytes\x18x \x01(\rR\x0eargumentsBytes\x122\n" +
+	"\n" +
+	"refused_by\x18y \x01(\v2\x13.remit.v1.AllowanceR\trefusedByB\v\n" +
 	"\t_approvedB\x0f\n" +
 	"\r_repeat_calls\"p\n" +
 	"\fExportExtent\x12\x1c\n" +
@@ -1054,7 +1308,25 @@ const file_remit_v1_event_proto_rawDesc = "" +
 	"\x05Usage\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12!\n" +
 	"\finput_tokens\x18\x02 \x01(\rR\vinputTokens\x12#\n" +
-	"\routput_tokens\x18\x03 \x01(\rR\foutputTokensB,Z*github.com/remit/remit/pkg/remitv1b\x06proto3"
+	"\routput_tokens\x18\x03 \x01(\rR\foutputTokens\"\xbe\x01\n" +
+	"\tAllowance\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
+	"\x06holder\x18\x03 \x01(\tR\x06holder\x12-\n" +
+	"\x05rules\x18\x04 \x03(\v2\x17.remit.v1.AllowanceRuleR\x05rules\x12'\n" +
+	"\x05calls\x18\x05 \x01(\v2\x11.remit.v1.BalanceR\x05calls\x12\x1d\n" +
+	"\n" +
+	"more_rules\x18\x06 \x01(\rR\tmoreRules\"\x95\x01\n" +
+	"\rAllowanceRule\x12\x14\n" +
+	"\x05tools\x18\x01 \x03(\tR\x05tools\x12\x1c\n" +
+	"\tcondition\x18\x02 \x01(\tR\tcondition\x12'\n" +
+	"\x05calls\x18\x03 \x01(\v2\x11.remit.v1.BalanceR\x05calls\x12'\n" +
+	"\x05total\x18\x04 \x01(\v2\x11.remit.v1.BalanceR\x05total\"[\n" +
+	"\aBalance\x12\x14\n" +
+	"\x05limit\x18\x01 \x01(\tR\x05limit\x12\x12\n" +
+	"\x04left\x18\x02 \x01(\tR\x04left\x12\x10\n" +
+	"\x03sum\x18\x03 \x01(\tR\x03sum\x12\x14\n" +
+	"\x05asked\x18\x04 \x01(\tR\x05askedB,Z*github.com/remit/remit/pkg/remitv1b\x06proto3"
 
 var (
 	file_remit_v1_event_proto_rawDescOnce sync.Once
@@ -1068,7 +1340,7 @@ func file_remit_v1_event_proto_rawDescGZIP() []byte {
 	return file_remit_v1_event_proto_rawDescData
 }
 
-var file_remit_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_remit_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_remit_v1_event_proto_goTypes = []any{
 	(*Event)(nil),                 // 0: remit.v1.Event
 	(*ExportExtent)(nil),          // 1: remit.v1.ExportExtent
@@ -1077,26 +1349,34 @@ var file_remit_v1_event_proto_goTypes = []any{
 	(*BudgetCharge)(nil),          // 4: remit.v1.BudgetCharge
 	(*Bid)(nil),                   // 5: remit.v1.Bid
 	(*Usage)(nil),                 // 6: remit.v1.Usage
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
-	(*Json)(nil),                  // 8: remit.v1.Json
-	(*Label)(nil),                 // 9: remit.v1.Label
+	(*Allowance)(nil),             // 7: remit.v1.Allowance
+	(*AllowanceRule)(nil),         // 8: remit.v1.AllowanceRule
+	(*Balance)(nil),               // 9: remit.v1.Balance
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*Json)(nil),                  // 11: remit.v1.Json
+	(*Label)(nil),                 // 12: remit.v1.Label
 }
 var file_remit_v1_event_proto_depIdxs = []int32{
-	7,  // 0: remit.v1.Event.time:type_name -> google.protobuf.Timestamp
+	10, // 0: remit.v1.Event.time:type_name -> google.protobuf.Timestamp
 	3,  // 1: remit.v1.Event.authority:type_name -> remit.v1.AuthorityLink
 	5,  // 2: remit.v1.Event.bids:type_name -> remit.v1.Bid
 	6,  // 3: remit.v1.Event.usage:type_name -> remit.v1.Usage
-	7,  // 4: remit.v1.Event.deadline:type_name -> google.protobuf.Timestamp
-	8,  // 5: remit.v1.Event.arguments:type_name -> remit.v1.Json
+	10, // 4: remit.v1.Event.deadline:type_name -> google.protobuf.Timestamp
+	11, // 5: remit.v1.Event.arguments:type_name -> remit.v1.Json
 	4,  // 6: remit.v1.Event.budget_charges:type_name -> remit.v1.BudgetCharge
-	9,  // 7: remit.v1.Event.label_origins:type_name -> remit.v1.Label
+	12, // 7: remit.v1.Event.label_origins:type_name -> remit.v1.Label
 	1,  // 8: remit.v1.Event.export:type_name -> remit.v1.ExportExtent
 	2,  // 9: remit.v1.Event.kept:type_name -> remit.v1.Kept
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	7,  // 10: remit.v1.Event.refused_by:type_name -> remit.v1.Allowance
+	8,  // 11: remit.v1.Allowance.rules:type_name -> remit.v1.AllowanceRule
+	9,  // 12: remit.v1.Allowance.calls:type_name -> remit.v1.Balance
+	9,  // 13: remit.v1.AllowanceRule.calls:type_name -> remit.v1.Balance
+	9,  // 14: remit.v1.AllowanceRule.total:type_name -> remit.v1.Balance
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_event_proto_init() }
@@ -1114,7 +1394,7 @@ func file_remit_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_remit_v1_event_proto_rawDesc), len(file_remit_v1_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

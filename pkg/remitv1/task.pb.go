@@ -149,7 +149,9 @@ type Run struct {
 	RetryOf     string `protobuf:"bytes,14,opt,name=retry_of,json=retryOf,proto3" json:"retry_of,omitempty"`
 	RepeatCalls *bool  `protobuf:"varint,15,opt,name=repeat_calls,json=repeatCalls,proto3,oneof" json:"repeat_calls,omitempty"`
 	// In a retry's dry run: the calls that need repeat_calls.
-	ActedCalls    []*ActedCall `protobuf:"bytes,16,rep,name=acted_calls,json=actedCalls,proto3" json:"acted_calls,omitempty"`
+	ActedCalls []*ActedCall `protobuf:"bytes,16,rep,name=acted_calls,json=actedCalls,proto3" json:"acted_calls,omitempty"`
+	// Those of CancelRun and RetryRun that the caller may use on it in this state. Only GetRun and ListRuns set it.
+	Methods       []string `protobuf:"bytes,20,rep,name=methods,proto3" json:"methods,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -296,6 +298,13 @@ func (x *Run) GetActedCalls() []*ActedCall {
 	return nil
 }
 
+func (x *Run) GetMethods() []string {
+	if x != nil {
+		return x.Methods
+	}
+	return nil
+}
+
 // A call that may have acted, to a tool that is not read-only or idempotent.
 type ActedCall struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -400,7 +409,10 @@ type Task struct {
 	Labels       []string `protobuf:"bytes,13,rep,name=labels,proto3" json:"labels,omitempty"`
 	LabelOrigins []*Label `protobuf:"bytes,14,rep,name=label_origins,json=labelOrigins,proto3" json:"label_origins,omitempty"`
 	// Set if a retry has its artifact from an earlier run.
-	Kept          *Kept `protobuf:"bytes,15,opt,name=kept,proto3" json:"kept,omitempty"`
+	Kept *Kept `protobuf:"bytes,15,opt,name=kept,proto3" json:"kept,omitempty"`
+	// Set if GetTask asks for them.
+	History       *TaskHistory `protobuf:"bytes,20,opt,name=history,proto3" json:"history,omitempty"`
+	Input         *TaskInput   `protobuf:"bytes,21,opt,name=input,proto3" json:"input,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -540,6 +552,20 @@ func (x *Task) GetKept() *Kept {
 	return nil
 }
 
+func (x *Task) GetHistory() *TaskHistory {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+func (x *Task) GetInput() *TaskInput {
+	if x != nil {
+		return x.Input
+	}
+	return nil
+}
+
 type ListRunsRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -549,6 +575,9 @@ type ListRunsRequest struct {
 	State     string                 `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`
 	// Lists every namespace that the caller reaches. It cannot go with `namespace`.
 	AllNamespaces bool `protobuf:"varint,6,opt,name=all_namespaces,json=allNamespaces,proto3" json:"all_namespaces,omitempty"`
+	// Runs that started at or after one time, and before another.
+	Since         *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=since,proto3" json:"since,omitempty"`
+	Until         *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=until,proto3" json:"until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -623,6 +652,20 @@ func (x *ListRunsRequest) GetAllNamespaces() bool {
 		return x.AllNamespaces
 	}
 	return false
+}
+
+func (x *ListRunsRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *ListRunsRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
 }
 
 type ListRunsResponse struct {
@@ -866,7 +909,10 @@ type GetTaskRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// Holds the reply until the task has finished, for five minutes at most.
-	Wait          bool `protobuf:"varint,2,opt,name=wait,proto3" json:"wait,omitempty"`
+	Wait bool `protobuf:"varint,2,opt,name=wait,proto3" json:"wait,omitempty"`
+	// Each adds that field of the task. They are for those who may read its run, and for people whom it has asked for a verdict.
+	History       *bool `protobuf:"varint,3,opt,name=history,proto3,oneof" json:"history,omitempty"`
+	Input         *bool `protobuf:"varint,4,opt,name=input,proto3,oneof" json:"input,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -911,6 +957,20 @@ func (x *GetTaskRequest) GetId() string {
 func (x *GetTaskRequest) GetWait() bool {
 	if x != nil {
 		return x.Wait
+	}
+	return false
+}
+
+func (x *GetTaskRequest) GetHistory() bool {
+	if x != nil && x.History != nil {
+		return *x.History
+	}
+	return false
+}
+
+func (x *GetTaskRequest) GetInput() bool {
+	if x != nil && x.Input != nil {
+		return *x.Input
 	}
 	return false
 }
@@ -1255,7 +1315,9 @@ type Approval struct {
 	// Whether it waits for the reader's own verdict.
 	CanJudge bool `protobuf:"varint,21,opt,name=can_judge,json=canJudge,proto3" json:"can_judge,omitempty"`
 	// The labels that the artifact loses once it has passed its stages, under the policy as it is now.
-	Clears        []string `protobuf:"bytes,22,rep,name=clears,proto3" json:"clears,omitempty"`
+	Clears []string `protobuf:"bytes,22,rep,name=clears,proto3" json:"clears,omitempty"`
+	// A line from the task's item or input, which tells it from others of its name. Only a person who may judge it gets one.
+	Title         string `protobuf:"bytes,23,opt,name=title,proto3" json:"title,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1444,6 +1506,13 @@ func (x *Approval) GetClears() []string {
 	return nil
 }
 
+func (x *Approval) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
+}
+
 type VerifyRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1535,7 +1604,7 @@ var File_remit_v1_task_proto protoreflect.FileDescriptor
 
 const file_remit_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x13remit/v1/task.proto\x12\bremit.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14remit/v1/event.proto\x1a\x13remit/v1/json.proto\x1a\x14remit/v1/label.proto\x1a\x13remit/v1/spec.proto\"\x8b\x02\n" +
+	"\x13remit/v1/task.proto\x12\bremit.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14remit/v1/event.proto\x1a\x16remit/v1/history.proto\x1a\x13remit/v1/json.proto\x1a\x14remit/v1/label.proto\x1a\x13remit/v1/spec.proto\"\x8b\x02\n" +
 	"\n" +
 	"RunRequest\x12\x12\n" +
 	"\x04flow\x18\x01 \x01(\tR\x04flow\x12&\n" +
@@ -1545,7 +1614,7 @@ const file_remit_v1_task_proto_rawDesc = "" +
 	"\x0fidempotency_key\x18\x05 \x01(\tR\x0eidempotencyKey\x12\x12\n" +
 	"\x04wait\x18\x06 \x01(\bR\x04wait\x12\x18\n" +
 	"\aversion\x18\a \x01(\rR\aversion\x12\x1c\n" +
-	"\tnamespace\x18\b \x01(\tR\tnamespace\"\xdc\x04\n" +
+	"\tnamespace\x18\b \x01(\tR\tnamespace\"\xf6\x04\n" +
 	"\x03Run\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x1d\n" +
@@ -1566,14 +1635,15 @@ const file_remit_v1_task_proto_rawDesc = "" +
 	"\bretry_of\x18\x0e \x01(\tR\aretryOf\x12&\n" +
 	"\frepeat_calls\x18\x0f \x01(\bH\x00R\vrepeatCalls\x88\x01\x01\x124\n" +
 	"\vacted_calls\x18\x10 \x03(\v2\x13.remit.v1.ActedCallR\n" +
-	"actedCallsB\x0f\n" +
+	"actedCalls\x12\x18\n" +
+	"\amethods\x18\x14 \x03(\tR\amethodsB\x0f\n" +
 	"\r_repeat_calls\"}\n" +
 	"\tActedCall\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\tR\x04task\x12\x17\n" +
 	"\acall_id\x18\x03 \x01(\tR\x06callId\x12\x12\n" +
 	"\x04tool\x18\x04 \x01(\tR\x04tool\x12\x18\n" +
-	"\aoutcome\x18\x05 \x01(\tR\aoutcome\"\xc7\x03\n" +
+	"\aoutcome\x18\x05 \x01(\tR\aoutcome\"\xa3\x04\n" +
 	"\x04Task\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -1592,7 +1662,9 @@ const file_remit_v1_task_proto_rawDesc = "" +
 	"waitingFor\x12\x16\n" +
 	"\x06labels\x18\r \x03(\tR\x06labels\x124\n" +
 	"\rlabel_origins\x18\x0e \x03(\v2\x0f.remit.v1.LabelR\flabelOrigins\x12\"\n" +
-	"\x04kept\x18\x0f \x01(\v2\x0e.remit.v1.KeptR\x04kept\"\xbc\x01\n" +
+	"\x04kept\x18\x0f \x01(\v2\x0e.remit.v1.KeptR\x04kept\x12/\n" +
+	"\ahistory\x18\x14 \x01(\v2\x15.remit.v1.TaskHistoryR\ahistory\x12)\n" +
+	"\x05input\x18\x15 \x01(\v2\x13.remit.v1.TaskInputR\x05input\"\xa0\x02\n" +
 	"\x0fListRunsRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +
@@ -1600,7 +1672,10 @@ const file_remit_v1_task_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x12\n" +
 	"\x04flow\x18\x04 \x01(\tR\x04flow\x12\x14\n" +
 	"\x05state\x18\x05 \x01(\tR\x05state\x12%\n" +
-	"\x0eall_namespaces\x18\x06 \x01(\bR\rallNamespaces\"]\n" +
+	"\x0eall_namespaces\x18\x06 \x01(\bR\rallNamespaces\x120\n" +
+	"\x05since\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"]\n" +
 	"\x10ListRunsResponse\x12!\n" +
 	"\x04runs\x18\x01 \x03(\v2\r.remit.v1.RunR\x04runs\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"3\n" +
@@ -1615,10 +1690,15 @@ const file_remit_v1_task_proto_rawDesc = "" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x12\x12\n" +
 	"\x04wait\x18\x03 \x01(\bR\x04wait\x12!\n" +
 	"\frepeat_calls\x18\x04 \x01(\bR\vrepeatCalls\x12\x17\n" +
-	"\adry_run\x18\x05 \x01(\bR\x06dryRun\"4\n" +
+	"\adry_run\x18\x05 \x01(\bR\x06dryRun\"\x84\x01\n" +
 	"\x0eGetTaskRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
-	"\x04wait\x18\x02 \x01(\bR\x04wait\">\n" +
+	"\x04wait\x18\x02 \x01(\bR\x04wait\x12\x1d\n" +
+	"\ahistory\x18\x03 \x01(\bH\x00R\ahistory\x88\x01\x01\x12\x19\n" +
+	"\x05input\x18\x04 \x01(\bH\x01R\x05input\x88\x01\x01B\n" +
+	"\n" +
+	"\b_historyB\b\n" +
+	"\x06_input\">\n" +
 	"\x12GetArtifactRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\"~\n" +
@@ -1639,7 +1719,7 @@ const file_remit_v1_task_proto_rawDesc = "" +
 	"\x03all\x18\x05 \x01(\bR\x03all\"q\n" +
 	"\x15ListApprovalsResponse\x120\n" +
 	"\tapprovals\x18\x01 \x03(\v2\x12.remit.v1.ApprovalR\tapprovals\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xa8\x05\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xbe\x05\n" +
 	"\bApproval\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\x12\x15\n" +
@@ -1666,7 +1746,8 @@ const file_remit_v1_task_proto_rawDesc = "" +
 	"\vwaiting_for\x18\x14 \x03(\tR\n" +
 	"waitingFor\x12\x1b\n" +
 	"\tcan_judge\x18\x15 \x01(\bR\bcanJudge\x12\x16\n" +
-	"\x06clears\x18\x16 \x03(\tR\x06clears\"\xa7\x01\n" +
+	"\x06clears\x18\x16 \x03(\tR\x06clears\x12\x14\n" +
+	"\x05title\x18\x17 \x01(\tR\x05title\"\xa7\x01\n" +
 	"\rVerifyRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\x06passed\x18\x02 \x01(\bH\x00R\x06passed\x88\x01\x01\x12\x16\n" +
@@ -1731,7 +1812,9 @@ var file_remit_v1_task_proto_goTypes = []any{
 	(*Warning)(nil),               // 21: remit.v1.Warning
 	(*Label)(nil),                 // 22: remit.v1.Label
 	(*Kept)(nil),                  // 23: remit.v1.Kept
-	(*Event)(nil),                 // 24: remit.v1.Event
+	(*TaskHistory)(nil),           // 24: remit.v1.TaskHistory
+	(*TaskInput)(nil),             // 25: remit.v1.TaskInput
+	(*Event)(nil),                 // 26: remit.v1.Event
 }
 var file_remit_v1_task_proto_depIdxs = []int32{
 	17, // 0: remit.v1.RunRequest.spec:type_name -> remit.v1.FlowSpec
@@ -1746,43 +1829,47 @@ var file_remit_v1_task_proto_depIdxs = []int32{
 	20, // 9: remit.v1.Task.deadline:type_name -> google.protobuf.Timestamp
 	22, // 10: remit.v1.Task.label_origins:type_name -> remit.v1.Label
 	23, // 11: remit.v1.Task.kept:type_name -> remit.v1.Kept
-	1,  // 12: remit.v1.ListRunsResponse.runs:type_name -> remit.v1.Run
-	19, // 13: remit.v1.Artifact.output:type_name -> remit.v1.Json
-	15, // 14: remit.v1.ListApprovalsResponse.approvals:type_name -> remit.v1.Approval
-	20, // 15: remit.v1.Approval.since:type_name -> google.protobuf.Timestamp
-	20, // 16: remit.v1.Approval.deadline:type_name -> google.protobuf.Timestamp
-	22, // 17: remit.v1.Approval.label_origins:type_name -> remit.v1.Label
-	0,  // 18: remit.v1.TaskService.RunFlow:input_type -> remit.v1.RunRequest
-	0,  // 19: remit.v1.TaskService.RunFlowAndWait:input_type -> remit.v1.RunRequest
-	0,  // 20: remit.v1.TaskService.RunTask:input_type -> remit.v1.RunRequest
-	0,  // 21: remit.v1.TaskService.RunTaskAndWait:input_type -> remit.v1.RunRequest
-	4,  // 22: remit.v1.TaskService.ListRuns:input_type -> remit.v1.ListRunsRequest
-	6,  // 23: remit.v1.TaskService.GetRun:input_type -> remit.v1.GetRunRequest
-	7,  // 24: remit.v1.TaskService.CancelRun:input_type -> remit.v1.CancelRunRequest
-	8,  // 25: remit.v1.TaskService.RetryRun:input_type -> remit.v1.RetryRunRequest
-	9,  // 26: remit.v1.TaskService.GetTask:input_type -> remit.v1.GetTaskRequest
-	10, // 27: remit.v1.TaskService.GetArtifact:input_type -> remit.v1.GetArtifactRequest
-	12, // 28: remit.v1.TaskService.StreamEvents:input_type -> remit.v1.StreamEventsRequest
-	13, // 29: remit.v1.TaskService.ListApprovals:input_type -> remit.v1.ListApprovalsRequest
-	16, // 30: remit.v1.TaskService.Verify:input_type -> remit.v1.VerifyRequest
-	1,  // 31: remit.v1.TaskService.RunFlow:output_type -> remit.v1.Run
-	1,  // 32: remit.v1.TaskService.RunFlowAndWait:output_type -> remit.v1.Run
-	1,  // 33: remit.v1.TaskService.RunTask:output_type -> remit.v1.Run
-	1,  // 34: remit.v1.TaskService.RunTaskAndWait:output_type -> remit.v1.Run
-	5,  // 35: remit.v1.TaskService.ListRuns:output_type -> remit.v1.ListRunsResponse
-	1,  // 36: remit.v1.TaskService.GetRun:output_type -> remit.v1.Run
-	1,  // 37: remit.v1.TaskService.CancelRun:output_type -> remit.v1.Run
-	1,  // 38: remit.v1.TaskService.RetryRun:output_type -> remit.v1.Run
-	3,  // 39: remit.v1.TaskService.GetTask:output_type -> remit.v1.Task
-	11, // 40: remit.v1.TaskService.GetArtifact:output_type -> remit.v1.Artifact
-	24, // 41: remit.v1.TaskService.StreamEvents:output_type -> remit.v1.Event
-	14, // 42: remit.v1.TaskService.ListApprovals:output_type -> remit.v1.ListApprovalsResponse
-	3,  // 43: remit.v1.TaskService.Verify:output_type -> remit.v1.Task
-	31, // [31:44] is the sub-list for method output_type
-	18, // [18:31] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	24, // 12: remit.v1.Task.history:type_name -> remit.v1.TaskHistory
+	25, // 13: remit.v1.Task.input:type_name -> remit.v1.TaskInput
+	20, // 14: remit.v1.ListRunsRequest.since:type_name -> google.protobuf.Timestamp
+	20, // 15: remit.v1.ListRunsRequest.until:type_name -> google.protobuf.Timestamp
+	1,  // 16: remit.v1.ListRunsResponse.runs:type_name -> remit.v1.Run
+	19, // 17: remit.v1.Artifact.output:type_name -> remit.v1.Json
+	15, // 18: remit.v1.ListApprovalsResponse.approvals:type_name -> remit.v1.Approval
+	20, // 19: remit.v1.Approval.since:type_name -> google.protobuf.Timestamp
+	20, // 20: remit.v1.Approval.deadline:type_name -> google.protobuf.Timestamp
+	22, // 21: remit.v1.Approval.label_origins:type_name -> remit.v1.Label
+	0,  // 22: remit.v1.TaskService.RunFlow:input_type -> remit.v1.RunRequest
+	0,  // 23: remit.v1.TaskService.RunFlowAndWait:input_type -> remit.v1.RunRequest
+	0,  // 24: remit.v1.TaskService.RunTask:input_type -> remit.v1.RunRequest
+	0,  // 25: remit.v1.TaskService.RunTaskAndWait:input_type -> remit.v1.RunRequest
+	4,  // 26: remit.v1.TaskService.ListRuns:input_type -> remit.v1.ListRunsRequest
+	6,  // 27: remit.v1.TaskService.GetRun:input_type -> remit.v1.GetRunRequest
+	7,  // 28: remit.v1.TaskService.CancelRun:input_type -> remit.v1.CancelRunRequest
+	8,  // 29: remit.v1.TaskService.RetryRun:input_type -> remit.v1.RetryRunRequest
+	9,  // 30: remit.v1.TaskService.GetTask:input_type -> remit.v1.GetTaskRequest
+	10, // 31: remit.v1.TaskService.GetArtifact:input_type -> remit.v1.GetArtifactRequest
+	12, // 32: remit.v1.TaskService.StreamEvents:input_type -> remit.v1.StreamEventsRequest
+	13, // 33: remit.v1.TaskService.ListApprovals:input_type -> remit.v1.ListApprovalsRequest
+	16, // 34: remit.v1.TaskService.Verify:input_type -> remit.v1.VerifyRequest
+	1,  // 35: remit.v1.TaskService.RunFlow:output_type -> remit.v1.Run
+	1,  // 36: remit.v1.TaskService.RunFlowAndWait:output_type -> remit.v1.Run
+	1,  // 37: remit.v1.TaskService.RunTask:output_type -> remit.v1.Run
+	1,  // 38: remit.v1.TaskService.RunTaskAndWait:output_type -> remit.v1.Run
+	5,  // 39: remit.v1.TaskService.ListRuns:output_type -> remit.v1.ListRunsResponse
+	1,  // 40: remit.v1.TaskService.GetRun:output_type -> remit.v1.Run
+	1,  // 41: remit.v1.TaskService.CancelRun:output_type -> remit.v1.Run
+	1,  // 42: remit.v1.TaskService.RetryRun:output_type -> remit.v1.Run
+	3,  // 43: remit.v1.TaskService.GetTask:output_type -> remit.v1.Task
+	11, // 44: remit.v1.TaskService.GetArtifact:output_type -> remit.v1.Artifact
+	26, // 45: remit.v1.TaskService.StreamEvents:output_type -> remit.v1.Event
+	14, // 46: remit.v1.TaskService.ListApprovals:output_type -> remit.v1.ListApprovalsResponse
+	3,  // 47: remit.v1.TaskService.Verify:output_type -> remit.v1.Task
+	35, // [35:48] is the sub-list for method output_type
+	22, // [22:35] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_remit_v1_task_proto_init() }
@@ -1791,10 +1878,12 @@ func file_remit_v1_task_proto_init() {
 		return
 	}
 	file_remit_v1_event_proto_init()
+	file_remit_v1_history_proto_init()
 	file_remit_v1_json_proto_init()
 	file_remit_v1_label_proto_init()
 	file_remit_v1_spec_proto_init()
 	file_remit_v1_task_proto_msgTypes[1].OneofWrappers = []any{}
+	file_remit_v1_task_proto_msgTypes[9].OneofWrappers = []any{}
 	file_remit_v1_task_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

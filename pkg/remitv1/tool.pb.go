@@ -41,7 +41,9 @@ type Tool struct {
 	// Set when the operator names no namespace: the namespaces that its server is limited to, if any.
 	Namespaces []string `protobuf:"bytes,10,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
 	// Set when the operator names no namespace: the tool is pinned in the operator's namespace, and awaits a pin in another.
-	PartlyPinned  bool `protobuf:"varint,11,opt,name=partly_pinned,json=partlyPinned,proto3" json:"partly_pinned,omitempty"`
+	PartlyPinned bool `protobuf:"varint,11,opt,name=partly_pinned,json=partlyPinned,proto3" json:"partly_pinned,omitempty"`
+	// PinTool, if it awaits a pin that the caller may give.
+	Methods       []string `protobuf:"bytes,20,rep,name=methods,proto3" json:"methods,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -151,6 +153,13 @@ func (x *Tool) GetPartlyPinned() bool {
 		return x.PartlyPinned
 	}
 	return false
+}
+
+func (x *Tool) GetMethods() []string {
+	if x != nil {
+		return x.Methods
+	}
+	return nil
 }
 
 // An upstream server's health.
@@ -802,7 +811,7 @@ type HeldCall struct {
 	GrantId string `protobuf:"bytes,13,opt,name=grant_id,json=grantId,proto3" json:"grant_id,omitempty"`
 	// Every rule that holds it.
 	Rules []*HeldCallRule `protobuf:"bytes,14,rep,name=rules,proto3" json:"rules,omitempty"`
-	// pending, approved or rejected.
+	// pending, approved or rejected. With `ended`, also expired, or withdrawn if its task or grant ended first.
 	State string `protobuf:"bytes,15,opt,name=state,proto3" json:"state,omitempty"`
 	// Whether it waits for the reader's own decision.
 	CanDecide bool `protobuf:"varint,16,opt,name=can_decide,json=canDecide,proto3" json:"can_decide,omitempty"`
@@ -810,6 +819,7 @@ type HeldCall struct {
 	Labels        []string `protobuf:"bytes,17,rep,name=labels,proto3" json:"labels,omitempty"`
 	LabelOrigins  []*Label `protobuf:"bytes,18,rep,name=label_origins,json=labelOrigins,proto3" json:"label_origins,omitempty"`
 	Namespace     string   `protobuf:"bytes,19,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	RejectedBy    string   `protobuf:"bytes,20,opt,name=rejected_by,json=rejectedBy,proto3" json:"rejected_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -977,6 +987,13 @@ func (x *HeldCall) GetNamespace() string {
 	return ""
 }
 
+func (x *HeldCall) GetRejectedBy() string {
+	if x != nil {
+		return x.RejectedBy
+	}
+	return ""
+}
+
 type HeldCallRule struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1071,7 +1088,11 @@ type ListHeldCallsRequest struct {
 	// Lists every namespace that the caller reaches. It cannot go with `namespace`.
 	AllNamespaces bool `protobuf:"varint,5,opt,name=all_namespaces,json=allNamespaces,proto3" json:"all_namespaces,omitempty"`
 	// For an admin: also lists the calls that are approved and not yet sent.
-	All           bool `protobuf:"varint,6,opt,name=all,proto3" json:"all,omitempty"`
+	All bool `protobuf:"varint,6,opt,name=all,proto3" json:"all,omitempty"`
+	// With `id`: gives the call even if it no longer waits for the caller, and then without its arguments.
+	// A direct call is known until it expires or its grant ends. A task's is always known, given its `run_id`.
+	Ended         *bool  `protobuf:"varint,7,opt,name=ended,proto3,oneof" json:"ended,omitempty"`
+	RunId         string `protobuf:"bytes,8,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1146,6 +1167,20 @@ func (x *ListHeldCallsRequest) GetAll() bool {
 		return x.All
 	}
 	return false
+}
+
+func (x *ListHeldCallsRequest) GetEnded() bool {
+	if x != nil && x.Ended != nil {
+		return *x.Ended
+	}
+	return false
+}
+
+func (x *ListHeldCallsRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
 }
 
 type ListHeldCallsResponse struct {
@@ -1276,7 +1311,7 @@ var File_remit_v1_tool_proto protoreflect.FileDescriptor
 
 const file_remit_v1_tool_proto_rawDesc = "" +
 	"\n" +
-	"\x13remit/v1/tool.proto\x12\bremit.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19remit/v1/connection.proto\x1a\x13remit/v1/json.proto\x1a\x14remit/v1/label.proto\"\xfb\x02\n" +
+	"\x13remit/v1/tool.proto\x12\bremit.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19remit/v1/connection.proto\x1a\x13remit/v1/json.proto\x1a\x14remit/v1/label.proto\"\x95\x03\n" +
 	"\x04Tool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x121\n" +
@@ -1293,7 +1328,8 @@ const file_remit_v1_tool_proto_rawDesc = "" +
 	"namespaces\x18\n" +
 	" \x03(\tR\n" +
 	"namespaces\x12#\n" +
-	"\rpartly_pinned\x18\v \x01(\bR\fpartlyPinned\"j\n" +
+	"\rpartly_pinned\x18\v \x01(\bR\fpartlyPinned\x12\x18\n" +
+	"\amethods\x18\x14 \x03(\tR\amethods\"j\n" +
 	"\n" +
 	"ToolServer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
@@ -1340,7 +1376,7 @@ const file_remit_v1_tool_proto_rawDesc = "" +
 	"\x0ePinToolRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\x12\x1c\n" +
-	"\tnamespace\x18\x03 \x01(\tR\tnamespace\"\xd8\x04\n" +
+	"\tnamespace\x18\x03 \x01(\tR\tnamespace\"\xf9\x04\n" +
 	"\bHeldCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12,\n" +
@@ -1363,7 +1399,9 @@ const file_remit_v1_tool_proto_rawDesc = "" +
 	"can_decide\x18\x10 \x01(\bR\tcanDecide\x12\x16\n" +
 	"\x06labels\x18\x11 \x03(\tR\x06labels\x124\n" +
 	"\rlabel_origins\x18\x12 \x03(\v2\x0f.remit.v1.LabelR\flabelOrigins\x12\x1c\n" +
-	"\tnamespace\x18\x13 \x01(\tR\tnamespace\"\xaf\x01\n" +
+	"\tnamespace\x18\x13 \x01(\tR\tnamespace\x12\x1f\n" +
+	"\vrejected_by\x18\x14 \x01(\tR\n" +
+	"rejectedBy\"\xaf\x01\n" +
 	"\fHeldCallRule\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1c\n" +
@@ -1371,7 +1409,7 @@ const file_remit_v1_tool_proto_rawDesc = "" +
 	"\x06quorum\x18\x04 \x01(\rR\x06quorum\x12 \n" +
 	"\vindependent\x18\x05 \x01(\bR\vindependent\x12\x1f\n" +
 	"\vapproved_by\x18\x06 \x03(\tR\n" +
-	"approvedBy\"\xb9\x01\n" +
+	"approvedBy\"\xf5\x01\n" +
 	"\x14ListHeldCallsRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +
@@ -1379,7 +1417,10 @@ const file_remit_v1_tool_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x0e\n" +
 	"\x02id\x18\x04 \x01(\tR\x02id\x12%\n" +
 	"\x0eall_namespaces\x18\x05 \x01(\bR\rallNamespaces\x12\x10\n" +
-	"\x03all\x18\x06 \x01(\bR\x03all\"i\n" +
+	"\x03all\x18\x06 \x01(\bR\x03all\x12\x19\n" +
+	"\x05ended\x18\a \x01(\bH\x00R\x05ended\x88\x01\x01\x12\x15\n" +
+	"\x06run_id\x18\b \x01(\tR\x05runIdB\b\n" +
+	"\x06_ended\"i\n" +
 	"\x15ListHeldCallsResponse\x12(\n" +
 	"\x05calls\x18\x01 \x03(\v2\x12.remit.v1.HeldCallR\x05calls\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x81\x01\n" +
@@ -1503,6 +1544,7 @@ func file_remit_v1_tool_proto_init() {
 		(*ToolCallEvent_Progress)(nil),
 		(*ToolCallEvent_Result)(nil),
 	}
+	file_remit_v1_tool_proto_msgTypes[13].OneofWrappers = []any{}
 	file_remit_v1_tool_proto_msgTypes[15].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
