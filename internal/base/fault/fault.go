@@ -28,6 +28,7 @@ const (
 	ReasonOutcomeUnknown  = "OUTCOME_UNKNOWN"
 	ReasonCancelled       = "CANCELLED"
 	ReasonInternal        = "INTERNAL"
+	ReasonDataLoss        = "DATA_LOSS"
 )
 
 var (
@@ -117,6 +118,11 @@ func RateLimited(after time.Duration, message string) error {
 // Unavailable says that the same request may succeed later.
 func Unavailable(format string, args ...any) error {
 	return New(codes.Unavailable, ReasonUnavailable, fmt.Sprintf(format, args...))
+}
+
+// DataLoss says that something which was stored is damaged or missing. Only an operator can bring it back.
+func DataLoss(format string, args ...any) error {
+	return New(codes.DataLoss, ReasonDataLoss, fmt.Sprintf(format, args...))
 }
 
 // IsUnavailable reports whether an error invites another try.

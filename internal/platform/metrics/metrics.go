@@ -25,6 +25,7 @@ type Set struct {
 
 	events            events
 	requests, denials *prometheus.CounterVec
+	damage            *prometheus.CounterVec
 	resolve, lag      prometheus.Histogram
 	toolTime          *prometheus.HistogramVec
 }
@@ -39,6 +40,8 @@ func New() *Set {
 	s.requests = s.counter("requests_total", "Requests that an edge has finished.", "transport", "method", "code")
 	s.denials = startAtZero(s.counter("denials_total", "Requests turned away for their token, authority or rate.", "reason"),
 		fault.ReasonUnauthenticated, fault.ReasonNotFound, fault.ReasonRateLimited)
+	s.damage = startAtZero(s.counter("damage_total", "Times that stored data was found to be damaged or missing.", "store"),
+		"ledger", "payloads", "archive", "snapshots")
 	s.resolve = s.seconds("resolve_seconds", "How long an edge waited for a token to be resolved.")
 	s.lag = s.seconds("view_lag_seconds", "Time from a commit's decision until this process's views had it.")
 	s.toolTime = s.factory.NewHistogramVec(prometheus.HistogramOpts{
@@ -59,6 +62,9 @@ func (s *Set) Request(transport, method string, err error) {
 		s.denials.WithLabelValues(reason).Inc()
 	}
 }
+
+// Damaged counts a read that found damage in a store.
+func (s *Set) Damaged(store string) { s.damage.WithLabelValues(store).Inc() }
 
 // Resolved times one resolution, whatever its answer.
 func (s *Set) Resolved(took time.Duration) { s.resolve.Observe(took.Seconds()) }
