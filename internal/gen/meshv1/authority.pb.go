@@ -205,7 +205,9 @@ type Caller struct {
 	// Set by the edge if the request came over MCP, where a model reads the reply.
 	OverMcp bool `protobuf:"varint,5,opt,name=over_mcp,json=overMcp,proto3" json:"over_mcp,omitempty"`
 	// For WhoAmI with an identity provider's token: the namespaces that it may choose.
-	Namespaces    []string `protobuf:"bytes,6,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
+	Namespaces []string `protobuf:"bytes,6,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
+	// Set by the edge if it made the idempotency key, which no commit up to the sequence can then have used.
+	NewKey        bool `protobuf:"varint,7,opt,name=new_key,json=newKey,proto3" json:"new_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -280,6 +282,13 @@ func (x *Caller) GetNamespaces() []string {
 		return x.Namespaces
 	}
 	return nil
+}
+
+func (x *Caller) GetNewKey() bool {
+	if x != nil {
+		return x.NewKey
+	}
+	return false
 }
 
 type MintDctRequest struct {
@@ -502,7 +511,7 @@ const file_remit_mesh_v1_authority_proto_rawDesc = "" +
 	"\tentity_id\x18\x03 \x01(\tR\bentityId\x12\x18\n" +
 	"\amethods\x18\x04 \x03(\tR\amethods\x12\x1c\n" +
 	"\tnamespace\x18\x05 \x01(\tR\tnamespace\x12\x14\n" +
-	"\x05epoch\x18\x06 \x01(\rR\x05epoch\"\xd7\x01\n" +
+	"\x05epoch\x18\x06 \x01(\rR\x05epoch\"\xf0\x01\n" +
 	"\x06Caller\x12\x19\n" +
 	"\bgrant_id\x18\x01 \x01(\tR\agrantId\x12\x1e\n" +
 	"\n" +
@@ -514,7 +523,8 @@ const file_remit_mesh_v1_authority_proto_rawDesc = "" +
 	"\bover_mcp\x18\x05 \x01(\bR\aoverMcp\x12\x1e\n" +
 	"\n" +
 	"namespaces\x18\x06 \x03(\tR\n" +
-	"namespaces\"h\n" +
+	"namespaces\x12\x17\n" +
+	"\anew_key\x18\a \x01(\bR\x06newKey\"h\n" +
 	"\x0eMintDctRequest\x12\x1f\n" +
 	"\venvelope_id\x18\x01 \x01(\tR\n" +
 	"envelopeId\x12\x19\n" +

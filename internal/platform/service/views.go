@@ -36,6 +36,7 @@ func (p *process) openLedger(ctx context.Context, name string, deps *Deps, fail 
 	snapshot.Keep(deps.Snapshot, "labels", deps.Labels)
 	deps.Erasures = erasure.NewView()
 	snapshot.Keep(deps.Snapshot, "erasures", deps.Erasures)
+	deps.Ledger.OnDamage(p.host.Metrics.Damaged)
 	deps.Ledger.HideWith(deps.Erasures.Hide)
 	deps.Payloads.RefuseWhen(deps.Erasures.Due(deps.Ledger.Read))
 	snapshot.Keep(deps.Snapshot, "witness", p.checkpointer)

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,6 +25,8 @@ const (
 	PolicyTopic = "policy"
 	// ConnectionsTopic holds the granting and ending of people's accounts at tool servers.
 	ConnectionsTopic = "connections"
+	// TrimTopic, in Root, holds the record of each trim. Its many tokens let many wildcards name it alone, which fences need.
+	TrimTopic = "trim.x.x.x.x.x.x"
 	// ToolKind and ChannelKind are the kinds of Topic for direct tool calls and for messages.
 	ToolKind, ChannelKind = "tool", "channel"
 	// AnyNamespace reads a topic wherever it is, and AnyTopic reads all of a namespace.
@@ -156,8 +159,14 @@ func Decode(subject string, sequence uint64, traceparent string, data []byte) (*
 		return nil, fmt.Errorf("ledger message %d %w", sequence, err)
 	}
 	commit.Sequence, commit.Attachments, commit.Traceparent = sequence, record.Attachments, traceparent
+	if err := commit.checkAttachments(); err != nil {
+		return nil, err
+	}
 	return commit, nil
 }
+
+// ErrNewerFormat means that a commit is in a format that this build does not know.
+var ErrNewerFormat = errors.New("upgrade remit")
 
 // ParseBody reads the hashed part of a message. Its error reads on from the commit's name.
 func ParseBody(body []byte) (*Commit, error) {
@@ -166,7 +175,7 @@ func ParseBody(body []byte) (*Commit, error) {
 		return nil, fmt.Errorf("is damaged: %w", err)
 	}
 	if commit.Version < 1 || commit.Version > Version {
-		return nil, fmt.Errorf("has format version %d, and this build reads up to %d: upgrade remit", commit.Version, Version)
+		return nil, fmt.Errorf("has format version %d, and this build reads up to %d: %w", commit.Version, Version, ErrNewerFormat)
 	}
 	return &Commit{Commit: commit, Body: body}, nil
 }

@@ -47,7 +47,7 @@ func (l *Ledger) Follow(ctx context.Context, nc *nats.Conn, views ...ledger.View
 			}
 			synced = batch
 		}
-		if err := l.apply(msg, views); err != nil {
+		if err := l.apply(following, msg, views); err != nil {
 			fail(err)
 		}
 	}
@@ -93,7 +93,7 @@ func (l *Ledger) consume(ctx context.Context, js jetstream.JetStream, receive je
 	return nil
 }
 
-func (l *Ledger) apply(msg jetstream.Msg, views []ledger.View) error {
+func (l *Ledger) apply(ctx context.Context, msg jetstream.Msg, views []ledger.View) error {
 	meta, err := msg.Metadata()
 	if err != nil {
 		return err
@@ -103,11 +103,14 @@ func (l *Ledger) apply(msg jetstream.Msg, views []ledger.View) error {
 		return nil
 	}
 	if sequence > next {
-		return fmt.Errorf("the ledger lacks messages %d to %d. Restore a backup with `remit restore FILE --accept-loss`", next, sequence-1)
+		return l.damaged(ctx, "ledger", fmt.Errorf("the ledger lacks messages %d to %d. Restore a backup with `remit restore FILE --accept-loss`", next, sequence-1))
 	}
 	commit, err := ledger.Decode(msg.Subject(), sequence, msg.Headers().Get(telemetry.Header), msg.Data())
+	if commit != nil {
+		err = l.extend(commit)
+	}
 	if err != nil {
-		return err
+		return l.damaged(ctx, "ledger", err)
 	}
 	if commit != nil {
 		l.Recall(commit, views...)

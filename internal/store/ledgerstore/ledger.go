@@ -35,6 +35,7 @@ type Ledger struct {
 	clustered      bool
 	epoch          atomic.Uint32
 	appended       func(*ledger.Commit)
+	onDamage       func(store string)
 	hide           func(*ledger.Commit) *ledger.Commit
 
 	progress progress
@@ -47,9 +48,10 @@ type Ledger struct {
 	lost context.Context
 	lose context.CancelCauseFunc
 
-	mu     sync.Mutex
-	heads  map[string]ledger.Head // by subject; runs keep their own
-	queues map[string][]*write
+	mu      sync.Mutex
+	heads   map[string]ledger.Head // by subject, but for runs that have ended
+	running map[string]string      // the other runs' namespaces, by topic
+	queues  map[string][]*write
 }
 
 // Config describes the stream. Only a purgeable one can be trimmed, and NATS cannot make a stream purgeable later.
@@ -77,6 +79,7 @@ func Open(ctx context.Context, nc *nats.Conn, log *slog.Logger) (*Ledger, error)
 	l := &Ledger{
 		writer: js, reader: js, stream: stream, log: log, clustered: stream.CachedInfo().Config.Replicas > 1,
 		heads: map[string]ledger.Head{}, queues: map[string][]*write{}, appended: func(*ledger.Commit) {},
+		running: map[string]string{}, onDamage: func(string) {}, hide: func(c *ledger.Commit) *ledger.Commit { return c },
 	}
 	l.lost, l.lose = context.WithCancelCause(context.Background())
 	l.progress.waiting = map[uint64]chan struct{}{}

@@ -3,6 +3,7 @@ package ledgerstore_test
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"sync"
 	"testing"
@@ -85,7 +86,9 @@ func TestReplicasWritingAtOnceLeaveOneUnbrokenChain(t *testing.T) {
 func TestReadPagesThroughLargeCommits(t *testing.T) {
 	m := servicetest.New(t)
 	large := entry("x")
-	large.Attachments = []*ledgerv1.Attachment{{Data: make([]byte, 600<<10)}}
+	data := make([]byte, 600<<10)
+	digest := sha256.Sum256(data)
+	large.Attachments = []*ledgerv1.Attachment{{Digest: digest[:], Data: data}}
 	for range 20 {
 		if _, err := m.Ledger.Record(t.Context(), "team", "topic", large); err != nil {
 			t.Fatal(err)

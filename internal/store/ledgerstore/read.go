@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"iter"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -32,23 +34,52 @@ func (l *Ledger) ReadOn(ctx context.Context, nc *nats.Conn) (err error) {
 
 // Read gives one topic's commits after a ledger sequence, oldest first: at
 // least all that were acknowledged before it was called. It uses no consumer.
-// With AnyNamespace and AnyTopic, it reads the whole ledger.
+// With AnyNamespace and AnyTopic, it reads the whole ledger. A break in a chain is DATA_LOSS.
 func (l *Ledger) Read(ctx context.Context, namespace, topic string, after uint64) iter.Seq2[*ledger.Commit, error] {
+	return func(yield func(*ledger.Commit, error) bool) {
+		chains := l.newChains(namespace, topic, after)
+		for commit, err := range l.commits(ctx, namespace, topic, after) {
+			if err == nil {
+				if err = chains.add(commit); err != nil {
+					err = l.damaged(ctx, "ledger", err)
+				}
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if !yield(l.hide(commit), nil) {
+				return
+			}
+		}
+		if err := chains.end(); err != nil {
+			yield(nil, l.damaged(ctx, "ledger", err))
+		}
+	}
+}
+
+// commits is Read without its checks. Its caller must stop at an error.
+func (l *Ledger) commits(ctx context.Context, namespace, topic string, after uint64) iter.Seq2[*ledger.Commit, error] {
 	subject := ledger.Subject(namespace, topic)
 	return func(yield func(*ledger.Commit, error) bool) {
 		last, err := l.lastOnLeader(ctx, subject)
-		for more := true; err == nil && (more || after < last); {
+		for more, promised := true, false; err == nil && (more || after < last); promised = more {
 			if !more { // a replica that is behind has answered
 				if err = backoff.Sleep(ctx, retryAfter); err != nil {
 					break
 				}
 			}
 			var page []*jetstream.RawStreamMsg
-			page, more, err = l.page(ctx, subject, after)
+			if page, more, err = l.page(ctx, subject, after); err != nil {
+				break
+			}
+			if len(page) == 0 && promised && !l.clustered && !strings.ContainsAny(topic, "*>") {
+				yield(nil, l.damaged(ctx, "ledger", errTail(after)))
+				return
+			}
 			for _, msg := range page {
 				after = msg.Sequence
-				commit, err := l.decode(msg, msg.Header.Get(telemetry.Header))
-				if (commit != nil || err != nil) && (!yield(commit, err) || err != nil) {
+				if commit, err := l.decode(ctx, msg); (commit != nil || err != nil) && !yield(commit, err) {
 					return
 				}
 			}
@@ -62,14 +93,28 @@ func (l *Ledger) Read(ctx context.Context, namespace, topic string, after uint64
 
 // At gives the commit at a sequence that the views have seen.
 func (l *Ledger) At(ctx context.Context, sequence uint64) (*ledger.Commit, error) {
+	commit, err := l.at(ctx, sequence)
+	if commit == nil {
+		return nil, err
+	}
+	return l.hide(commit), nil
+}
+
+func (l *Ledger) at(ctx context.Context, sequence uint64) (*ledger.Commit, error) {
 	ctx, cancel := context.WithTimeout(ctx, appendFor)
 	defer cancel()
-	for {
+	for missed := false; ; {
 		asking, done := context.WithTimeout(ctx, publishFor)
 		msg, err := l.stream.GetMsg(asking, sequence)
 		done()
 		if err == nil {
-			return l.decode(msg, "")
+			return l.decode(ctx, msg)
+		}
+		if errors.Is(err, jetstream.ErrMsgNotFound) && !l.clustered {
+			if missed { // twice, since a server that is closing finds nothing either
+				return nil, l.damaged(ctx, "ledger", fmt.Errorf("ledger message %d is missing or damaged", sequence))
+			}
+			missed = true
 		}
 		if backoff.Sleep(ctx, retryAfter) != nil { // a replica that is behind may have answered
 			return nil, errUnavailable
@@ -80,12 +125,12 @@ func (l *Ledger) At(ctx context.Context, sequence uint64) (*ledger.Commit, error
 // HideWith has Read and At give what hide makes of each commit. It comes before the first of them.
 func (l *Ledger) HideWith(hide func(*ledger.Commit) *ledger.Commit) { l.hide = hide }
 
-func (l *Ledger) decode(msg *jetstream.RawStreamMsg, traceparent string) (*ledger.Commit, error) {
-	commit, err := ledger.Decode(msg.Subject, msg.Sequence, traceparent, msg.Data)
-	if commit != nil && l.hide != nil {
-		commit = l.hide(commit)
+func (l *Ledger) decode(ctx context.Context, msg *jetstream.RawStreamMsg) (*ledger.Commit, error) {
+	commit, err := ledger.Decode(msg.Subject, msg.Sequence, msg.Header.Get(telemetry.Header), msg.Data)
+	if err != nil {
+		return nil, l.damaged(ctx, "ledger", err)
 	}
-	return commit, err
+	return commit, nil
 }
 
 // page is read whole before any of it is used, so a slow reader holds no subscription open.

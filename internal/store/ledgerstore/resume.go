@@ -44,11 +44,7 @@ func (l *Ledger) Recall(commit *ledger.Commit, views ...ledger.View) {
 	for _, view := range views {
 		view(commit)
 	}
-	if _, isRun := commit.Run(); !isRun {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.heads[ledger.Subject(commit.Namespace, commit.Topic)] = commit.Head()
-	}
+	l.noteHead(commit)
 }
 
 // SkipTo makes Follow begin after a commit. Nothing may be waiting for the views yet.
