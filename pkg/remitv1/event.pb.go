@@ -99,6 +99,8 @@ type Event struct {
 	KeyId string `protobuf:"bytes,70,opt,name=key_id,json=keyId,proto3" json:"key_id,omitempty"`
 	// In AUDIT_EXPORTED.
 	Export *ExportExtent `protobuf:"bytes,71,opt,name=export,proto3" json:"export,omitempty"`
+	// In LEDGER_TRIMMED: how many of the record's commits are now read from the archive.
+	Trimmed uint64 `protobuf:"varint,72,opt,name=trimmed,proto3" json:"trimmed,omitempty"`
 	// In RUN_STARTED, as in Run.
 	RetryOf     string `protobuf:"bytes,80,opt,name=retry_of,json=retryOf,proto3" json:"retry_of,omitempty"`
 	RepeatCalls *bool  `protobuf:"varint,81,opt,name=repeat_calls,json=repeatCalls,proto3,oneof" json:"repeat_calls,omitempty"`
@@ -467,6 +469,13 @@ func (x *Event) GetExport() *ExportExtent {
 		return x.Export
 	}
 	return nil
+}
+
+func (x *Event) GetTrimmed() uint64 {
+	if x != nil {
+		return x.Trimmed
+	}
+	return 0
 }
 
 func (x *Event) GetRetryOf() string {
@@ -1202,7 +1211,7 @@ var File_remit_v1_event_proto protoreflect.FileDescriptor
 
 const file_remit_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x14remit/v1/event.proto\x12\bremit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13remit/v1/json.proto\x1a\x14remit/v1/label.proto\"\xeb\r\n" +
+	"\x14remit/v1/event.proto\x12\bremit.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13remit/v1/json.proto\x1a\x14remit/v1/label.proto\"\x85\x0e\n" +
 	"\x05Event\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x17\n" +
@@ -1254,7 +1263,8 @@ const file_remit_v1_event_proto_rawDesc = "" +
 	"\rsource_labels\x18- \x03(\tR\fsourceLabels\x12\x18\n" +
 	"\acleared\x18. \x03(\tR\acleared\x12\x15\n" +
 	"\x06key_id\x18F \x01(\tR\x05keyId\x12.\n" +
-	"\x06export\x18G \x01(\v2\x16.remit.v1.ExportExtentR\x06export\x12\x19\n" +
+	"\x06export\x18G \x01(\v2\x16.remit.v1.ExportExtentR\x06export\x12\x18\n" +
+	"\atrimmed\x18H \x01(\x04R\atrimmed\x12\x19\n" +
 	"\bretry_of\x18P \x01(\tR\aretryOf\x12&\n" +
 	"\frepeat_calls\x18Q \x01(\bH\x01R\vrepeatCalls\x88\x01\x01\x12\"\n" +
 	"\x04kept\x18R \x01(\v2\x0e.remit.v1.KeptR\x04kept\x12\x18\n" +

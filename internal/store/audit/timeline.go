@@ -200,6 +200,8 @@ func Detail(commit *ledger.Commit, event *ledgerv1.Event, authority func(grant s
 		return "key " + e.GetKeyId() + " at " + e.GetChangedAt().AsTime().Format(time.RFC3339)
 	case *ledgerv1.Event_OperatorRecovered:
 		return "with key " + body.OperatorRecovered.KeyId
+	case *ledgerv1.Event_LedgerTrimmed:
+		return fmt.Sprintf("the first %d commits", body.LedgerTrimmed.Size)
 	case *ledgerv1.Event_AuditExported:
 		e := body.AuditExported
 		if e.Arguments {

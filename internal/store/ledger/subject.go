@@ -14,7 +14,7 @@ func (c *Commit) checkSubject(subject string) error {
 		return fmt.Errorf("is stored under another namespace or topic than its own. %s", misplacedRemedy)
 	}
 	for _, event := range c.Events {
-		if event.Body != nil && isAuthoritys(event) != (c.Topic == AuthorityTopic) {
+		if event.Body != nil && (isAuthoritys(event) != (c.Topic == AuthorityTopic) || (event.GetLedgerTrimmed() != nil) != (subject == TrimSubject)) {
 			return fmt.Errorf("has a %s event, which its topic may not hold. %s", EventType(event), misplacedRemedy)
 		}
 	}

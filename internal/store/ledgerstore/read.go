@@ -159,25 +159,34 @@ func (l *Ledger) lastOnLeader(ctx context.Context, subject string) (uint64, erro
 	if !l.clustered {
 		return 0, nil
 	}
+	sequence, _, err := lastOf(ctx, l.reader, subject)
+	return sequence, err
+}
+
+// lastOf asks the stream's leader for a subject's last message. It gives zeros if there is none.
+func lastOf(ctx context.Context, js jetstream.JetStream, subject string) (sequence uint64, data []byte, err error) {
 	ctx, cancel := context.WithTimeout(ctx, publishFor)
 	defer cancel()
 	question, err := json.Marshal(map[string]string{"last_by_subj": subject})
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
-	msg, err := l.reader.Conn().RequestWithContext(ctx, "$JS.API.STREAM.MSG.GET."+Stream, question)
+	msg, err := js.Conn().RequestWithContext(ctx, "$JS.API.STREAM.MSG.GET."+Stream, question)
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	var answer struct {
-		Message struct{ Seq uint64 }
-		Error   *jetstream.APIError
+		Message struct {
+			Seq  uint64
+			Data []byte
+		}
+		Error *jetstream.APIError
 	}
 	if err := json.Unmarshal(msg.Data, &answer); err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	if answer.Error != nil && answer.Error.ErrorCode != jetstream.JSErrCodeMessageNotFound {
-		return 0, answer.Error
+		return 0, nil, answer.Error
 	}
-	return answer.Message.Seq, nil
+	return answer.Message.Seq, answer.Message.Data, nil
 }

@@ -140,6 +140,8 @@ func describe(public *remitv1.Event, event *ledgerv1.Event) {
 		public.KeyId = cmp.Or(event.GetKeyRotated(), event.GetKeyRetired()).GetKeyId()
 	case *ledgerv1.Event_OperatorRecovered:
 		public.KeyId = body.OperatorRecovered.KeyId
+	case *ledgerv1.Event_LedgerTrimmed:
+		public.Trimmed = body.LedgerTrimmed.Size
 	case *ledgerv1.Event_AuditExported:
 		e := body.AuditExported
 		public.Export = &remitv1.ExportExtent{Namespace: e.Namespace, Run: e.Run, Arguments: e.Arguments, Size: e.Size}
