@@ -55,8 +55,7 @@ func (c *Config) check(note checker) {
 	note.unless(c.Limits.InFlightMiB <= 0 || c.Limits.InFlightMiB >= 64 && c.Limits.InFlightMiB <= 1<<20,
 		"limits.in_flight_mib", "must be from 64, which the largest request needs, to 1048576")
 	note.unless(c.Limits.DrainSecs <= limit.Duration.Seconds(), "limits.drain_secs", "must be ten years at most")
-	note.unless(c.Retention.PayloadSecs >= 0 && float64(c.Retention.PayloadSecs) <= limit.Duration.Seconds(),
-		"retention.payload_secs", "must be from 1 second to ten years, or 0 to keep payloads for good")
+	c.Retention.check(note)
 	c.Edge.check(note)
 	c.Model.check(note)
 	c.OIDC.check(note)

@@ -1,6 +1,11 @@
 package config
 
-import "time"
+import (
+	"time"
+
+	"github.com/remit/remit/internal/base/limit"
+	"github.com/remit/remit/internal/store/archive"
+)
 
 // Retention says how long users' data is kept.
 type Retention struct {
@@ -17,3 +22,13 @@ func (r Retention) Payloads() time.Duration { return time.Duration(r.PayloadSecs
 
 // Ledger gives LedgerSecs as a duration.
 func (r Retention) Ledger() time.Duration { return time.Duration(r.LedgerSecs) * time.Second }
+
+func (r Retention) check(note checker) {
+	period := func(secs int) bool { return secs >= 0 && float64(secs) <= limit.Duration.Seconds() }
+	note.unless(period(r.PayloadSecs), "retention.payload_secs", "must be from 1 second to ten years, or 0 to keep payloads for good")
+	note.unless(period(r.LedgerSecs), "retention.ledger_secs", "must be from 1 second to ten years, or 0 to keep all of the ledger in NATS")
+	note.unless(r.LedgerSecs <= 0 || r.Archive != "", "retention.ledger_secs", "needs retention.archive, since only what is archived may leave NATS")
+	if err := archive.CheckURL(r.Archive); err != nil && r.Archive != "" {
+		note("retention.archive", "%v", err)
+	}
+}

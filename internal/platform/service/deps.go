@@ -31,6 +31,7 @@ import (
 	"github.com/remit/remit/internal/platform/mesh"
 	"github.com/remit/remit/internal/platform/metrics"
 	"github.com/remit/remit/internal/platform/snapshot"
+	"github.com/remit/remit/internal/store/archive"
 	"github.com/remit/remit/internal/store/erasure"
 	"github.com/remit/remit/internal/store/ledger"
 	"github.com/remit/remit/internal/store/ledgerstore"
@@ -57,6 +58,8 @@ type Deps struct {
 	Payloads *payloadstore.Store
 	Erasures *erasure.View
 	Snapshot *snapshot.Store
+	// Archive is nil unless retention.archive is set. Only monitoring writes to it.
+	Archive *archive.Archive
 
 	name    string
 	process *process

@@ -8,6 +8,7 @@ import (
 	"github.com/remit/remit/internal/authz/grant"
 	"github.com/remit/remit/internal/base/backoff"
 	"github.com/remit/remit/internal/platform/snapshot"
+	"github.com/remit/remit/internal/store/archive"
 	"github.com/remit/remit/internal/store/erasure"
 	"github.com/remit/remit/internal/store/ledgerstore"
 	"github.com/remit/remit/internal/store/payloadstore"
@@ -15,6 +16,11 @@ import (
 
 // openLedger fills in deps, and starts following once every service has added its views.
 func (p *process) openLedger(ctx context.Context, name string, deps *Deps, fail func(error)) (stop func(), err error) {
+	if address := p.host.Config.Retention.Archive; address != "" {
+		if deps.Archive, err = archive.Open(ctx, address); err != nil {
+			return nil, err
+		}
+	}
 	if deps.Ledger, err = ledgerstore.Open(ctx, p.nats, p.host.Log); err != nil {
 		return nil, err
 	}
