@@ -23,6 +23,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} cannot save checkpoints, so a loss of the ledger could go unnoticed."
+      - alert: RemitDataDamaged
+        expr: sum by (store) (increase(remit_damage_total[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Stored data is damaged or missing, in {{ $labels.store }}. Run `remit audit check`."
       - alert: RemitReloadRefused
         expr: max by (instance) (remit_reload_refused) == 1
         for: 10m

@@ -39,6 +39,19 @@ tests:
           - exp_labels: {instance: a, severity: critical}
             exp_annotations: {summary: "a cannot save checkpoints, so a loss of the ledger could go unnoticed."}
 
+  - name: a read finds a damaged payload
+    interval: 1m
+    input_series:
+      - {series: 'remit_damage_total{store="payloads"}', values: 0x3 1x5}
+      - {series: 'remit_damage_total{store="ledger"}', values: 0x9}
+    alert_rule_test:
+      - {alertname: RemitDataDamaged, eval_time: 2m}
+      - alertname: RemitDataDamaged
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {store: payloads, severity: critical}
+            exp_annotations: {summary: "Stored data is damaged or missing, in payloads. Run `remit audit check`."}
+
   - name: a refused reload is left unmended
     interval: 1m
     input_series:

@@ -46,7 +46,7 @@ func (s *server) screen(ctx context.Context, ref runner.Ref, effect run.Effect) 
 	})
 	var judgement *meshv1.Judgement
 	switch {
-	case fault.Code(err) == codes.Internal && ctx.Err() == nil: // what the rules need cannot be shown to them
+	case (fault.Code(err) == codes.Internal || fault.Code(err) == codes.DataLoss) && ctx.Err() == nil: // what the rules need cannot be shown to them
 		judgement, err = &meshv1.Judgement{Fatal: true, Reason: "verification: " + err.Error()}, nil
 	case request != nil && err == nil:
 		judgement, err = mesh.Call[meshv1.Judgement](ctx, s.Mesh, request)

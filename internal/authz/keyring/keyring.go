@@ -8,6 +8,7 @@ package keyring
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -45,6 +46,8 @@ type contents struct {
 	// Keys has the oldest first.
 	Keys    []signingKey `json:"keys"`
 	Changes []Change     `json:"changes,omitempty"`
+	// Sum finds damage, which in a secret would otherwise end every token in silence. A file need not have one.
+	Sum string `json:"sum,omitempty"`
 }
 
 type signingKey struct {
@@ -82,7 +85,7 @@ func Load(dir string) (*Ring, error) {
 	}
 	var file contents
 	err = json.Unmarshal(data, &file) // its error may quote a secret
-	if file.Version > fileVersion {
+	if file.Version > fileVersion && file.Sum != file.sum() { // with a sum that fits, only the version is damaged
 		return nil, fmt.Errorf("the key file %s has format version %d, and this build reads up to %d: upgrade remit", path, file.Version, fileVersion)
 	}
 	if err != nil || !file.whole() {
@@ -159,13 +162,21 @@ func newKey() signingKey {
 }
 
 func (c contents) whole() bool {
-	return c.Version == fileVersion && c.Gateway != "" && len(c.Keys) > 0 &&
+	return c.Version == fileVersion && c.Gateway != "" && len(c.Keys) > 0 && (c.Sum == "" || c.Sum == c.sum()) &&
 		!slices.ContainsFunc(c.Keys, func(key signingKey) bool {
 			return !keyIDPattern.MatchString(key.ID) || len(key.Secret) != secretBytes
 		})
 }
 
+// sum covers the values and not their spelling, so a file that was reformatted still fits.
+func (c contents) sum() string {
+	c.Version, c.Sum = fileVersion, ""
+	data, _ := json.Marshal(c) // what was read as JSON can be written as JSON
+	return fmt.Sprintf("%x", sha256.Sum256(data))
+}
+
 func (c contents) save(dir string, write func(path string, data []byte) error) error {
+	c.Sum = c.sum()
 	data, err := json.MarshalIndent(c, "", "  ")
 	if err == nil {
 		err = write(filepath.Join(dir, FileName), append(data, '\n'))

@@ -1,4 +1,4 @@
-// Package natsd runs a NATS server inside the process.
+// Package natsd runs a NATS server inside the process, and reads and mends a stopped one's files.
 package natsd
 
 import (
@@ -10,6 +10,9 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
+// maxStoreBytes leaves the disk as the only limit. NATS's own is 75% of what was free at its start, however much is freed later.
+const maxStoreBytes = 1 << 60
+
 // Server is an embedded NATS server with JetStream on disk.
 type Server struct{ *server.Server }
 
@@ -18,7 +21,7 @@ type Server struct{ *server.Server }
 func Options(dir string) *server.Options {
 	return &server.Options{
 		ServerName: "remit", JetStream: true, StoreDir: dir, SyncAlways: true,
-		DontListen: true, NoSigs: true, NoLog: true,
+		JetStreamMaxStore: maxStoreBytes, DontListen: true, NoSigs: true, NoLog: true,
 	}
 }
 

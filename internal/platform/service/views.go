@@ -45,6 +45,7 @@ func (p *process) openLedger(ctx context.Context, name string, deps *Deps, fail 
 	deps.Ledger.OnDamage(p.host.Metrics.Damaged)
 	deps.Ledger.HideWith(deps.Erasures.Hide)
 	deps.Payloads.RefuseWhen(deps.Erasures.Due(deps.Ledger.Read))
+	deps.Payloads.WatchLosses(deps.Erasures.Erased(deps.Ledger.Read, deps.Ledger.Sync), func() { p.host.Metrics.Damaged("payloads") })
 	snapshot.Keep(deps.Snapshot, "witness", p.checkpointer)
 	deps.Snapshot.Add(p.observe(deps.Ledger, p.feed.IsConnected))
 

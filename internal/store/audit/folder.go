@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strings"
 
+	"golang.org/x/mod/sumdb/note"
+
 	"github.com/remit/remit/internal/base/durable"
 )
 
@@ -36,12 +38,27 @@ func Newest(dir string) (Checkpoint, error) {
 			return Checkpoint{}, fmt.Errorf("read the newest checkpoint: %w", err)
 		}
 		newest, err := ParseUnverified(string(data))
-		if err != nil {
+		if err != nil || !strings.HasPrefix(filepath.Base(path), newest.name()) || signatureFails(dir, string(data)) {
 			return Checkpoint{}, fmt.Errorf("the checkpoint %s is damaged: put a good copy back, or remove it to do without its check", path)
 		}
 		return newest, nil
 	}
 }
+
+// signatureFails reports whether a checkpoint says that the folder's key signed it, and that key did not. One
+// with a damaged root would otherwise have a whole ledger taken for one that has lost commits.
+func signatureFails(dir, saved string) bool {
+	key, err := LoadKey(dir)
+	if err != nil {
+		return false
+	}
+	public, _ := note.NewVerifier(key.Public) // LoadKey has read it
+	_, err = note.Open([]byte(noteIn(saved)), note.VerifierList(public))
+	_, foreign := errors.AsType[*note.UnverifiedNoteError](err)
+	return err != nil && !foreign && strings.Contains(saved, "\n\n")
+}
+
+func (c Checkpoint) name() string { return fmt.Sprintf("%010d-%019d", c.Epoch, c.Size) }
 
 // Save keeps a checkpoint in a data folder in place of its epoch's older ones. With no key it is not signed.
 func Save(dir string, c Checkpoint, key *Key) (err error) {
@@ -53,7 +70,7 @@ func Save(dir string, c Checkpoint, key *Key) (err error) {
 		}
 	}
 	epoch := fmt.Sprintf("%010d-", c.Epoch)
-	name := fmt.Sprintf("%s%019d%s", epoch, c.Size, kind)
+	name := c.name() + kind
 	if err := os.MkdirAll(filepath.Join(dir, Folder), 0o700); err != nil {
 		return err
 	}

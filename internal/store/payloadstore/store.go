@@ -39,7 +39,9 @@ type Store struct {
 	js     jetstream.JetStream
 	stream jetstream.Stream
 	log    *slog.Logger
-	due    func(context.Context, *ledgerv1.Payload) (bool, error)
+	// due and erased are asked of a payload that is there, and of one that is not. lost is told of each loss.
+	due, erased func(context.Context, *ledgerv1.Payload) (bool, error)
+	lost        func()
 }
 
 // Config describes the stream. Without direct gets, the leader answers every read, so none is stale.
@@ -117,7 +119,7 @@ func (s *Store) publish(ctx context.Context, subject string, data []byte) error 
 }
 
 // Load gives a payload's bytes, or nil for a nil ref. It looks for an inline
-// payload with inline. One that has expired is fault.ErrNotFound.
+// payload with inline. One that has expired or been erased is fault.ErrNotFound, and any other that cannot be had is DATA_LOSS.
 func (s *Store) Load(ctx context.Context, ref *ledgerv1.Payload, inline func(digest []byte) []byte) ([]byte, error) {
 	blob, err := s.LoadBlob(ctx, ref, inline)
 	return blob.Data, err
@@ -136,7 +138,7 @@ func (s *Store) LoadBlob(ctx context.Context, ref *ledgerv1.Payload, inline func
 		} else if data != nil { // it has been hidden
 			return payload.Blob{}, fault.ErrNotFound
 		}
-		return payload.Blob{}, fmt.Errorf("payload %s is not attached to its commit", payload.Digest(ref.Digest))
+		return payload.Blob{}, s.loss(ctx, ref, "is not attached to its commit")
 	}
 	salt := 0
 	if payload.Salted(ref) {
@@ -146,7 +148,7 @@ func (s *Store) LoadBlob(ctx context.Context, ref *ledgerv1.Payload, inline func
 	for n := 0; len(stored) < salt+int(ref.Size); n++ {
 		chunk, err := s.stream.GetLastMsgForSubject(ctx, chunkSubject(ref, n))
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
-			return payload.Blob{}, fault.ErrNotFound
+			return payload.Blob{}, s.missing(ctx, ref)
 		}
 		if err != nil {
 			return payload.Blob{}, s.unavailable(ctx, err)
@@ -154,7 +156,7 @@ func (s *Store) LoadBlob(ctx context.Context, ref *ledgerv1.Payload, inline func
 		stored = append(stored, chunk.Data...)
 	}
 	if sum := sha256.Sum256(stored); !bytes.Equal(sum[:], ref.Digest) {
-		return payload.Blob{}, fmt.Errorf("payload %s does not match its digest", payload.Digest(ref.Digest))
+		return payload.Blob{}, s.loss(ctx, ref, "does not match its digest")
 	}
 	if ref.Retained && s.due != nil { // last, since it may read the ledger
 		if due, err := s.due(ctx, ref); due || err != nil {
@@ -168,7 +170,7 @@ func (s *Store) LoadBlob(ctx context.Context, ref *ledgerv1.Payload, inline func
 func (s *Store) Salt(ctx context.Context, ref *ledgerv1.Payload) ([]byte, error) {
 	chunk, err := s.stream.GetLastMsgForSubject(ctx, chunkSubject(ref, 0))
 	if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && len(chunk.Data) < payload.SaltBytes {
-		return nil, fault.ErrNotFound
+		return nil, s.missing(ctx, ref)
 	}
 	if err != nil {
 		return nil, s.unavailable(ctx, err)

@@ -36,8 +36,8 @@ func (b *Bridge) loadKey(ctx context.Context, key *ledgerv1.Payload) ([]byte, er
 		return secret.([]byte), nil
 	}
 	secret, err := b.deps.Payloads.Load(ctx, key, nil)
-	if errors.Is(err, fault.ErrNotFound) || err == nil && len(secret) == 0 {
-		return nil, errors.New("the namespace's key is not in the payload store, so no budget with per can be charged and no value vouched for: restore a backup")
+	if errors.Is(err, fault.ErrNotFound) || fault.Reason(err) == fault.ReasonDataLoss || err == nil && len(secret) == 0 {
+		return nil, fault.DataLoss("the namespace's key is not in the payload store, so no budget with per can be charged and no value vouched for: restore a backup")
 	}
 	if err == nil {
 		b.keys.Store(string(key.Digest), secret)

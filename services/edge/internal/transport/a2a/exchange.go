@@ -72,7 +72,7 @@ func refusal(err error) error {
 		return refuseAs(a2a.ErrUnauthenticated, err)
 	case codes.PermissionDenied:
 		return refuseAs(a2a.ErrUnauthorized, err)
-	case codes.Internal:
+	case codes.Internal, codes.DataLoss:
 		return refuseAs(a2a.ErrInternalError, err)
 	default:
 		return refuseAs(a2a.ErrServerError, err)
