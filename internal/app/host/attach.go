@@ -26,7 +26,7 @@ import (
 func Attach(ctx context.Context, cfg *config.Config, log *slog.Logger) (dial dialer, release func(), err error) {
 	target := cfg
 	if isDev(cfg.Data) {
-		store, err := openEmbedded(cfg.Data, "")
+		store, err := openEmbedded(cfg, "", log)
 		if err == nil {
 			return store.dial, store.close, nil
 		}

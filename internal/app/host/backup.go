@@ -22,13 +22,40 @@ func Backup(ctx context.Context, cfg *config.Config, log *slog.Logger, path stri
 
 // Restore is backup.Gateway.Restore for a gateway's settings.
 func Restore(ctx context.Context, cfg *config.Config, log *slog.Logger, path string, acceptLoss bool) (backup.Summary, error) {
-	return maintain(ctx, cfg, log, func(g backup.Gateway) (backup.Summary, error) { return g.Restore(ctx, path, acceptLoss) })
+	return maintainDamaged(ctx, cfg, log, func(g backup.Gateway) (backup.Summary, error) { return g.Restore(ctx, path, acceptLoss) })
 }
 
 // MakeDev marks a folder as one of `remit dev`, so that Attach looks for no other NATS.
 func MakeDev(dir string) error { return os.MkdirAll(filepath.Join(dir, storeFolder), 0o700) }
 
-func maintain(ctx context.Context, cfg *config.Config, log *slog.Logger, work func(backup.Gateway) (backup.Summary, error)) (backup.Summary, error) {
+type maintenance func(backup.Gateway) (backup.Summary, error)
+
+// maintainDamaged is maintain for work that may start from a folder of `remit dev` that no other command opens.
+func maintainDamaged(ctx context.Context, cfg *config.Config, log *slog.Logger, work maintenance) (summary backup.Summary, err error) {
+	if !isDev(cfg.Data) {
+		return maintain(ctx, cfg, log, work)
+	}
+	store, err := lockEmbedded(cfg.Data)
+	if err != nil {
+		return maintain(ctx, cfg, log, work) // which says who has it
+	}
+	defer store.close()
+	old, err := store.repair(cfg, func() error {
+		nc, err := store.dial("backup")
+		if err != nil {
+			return err
+		}
+		defer nc.Close()
+		summary, err = work(backup.Gateway{NATS: nc, Data: cfg.Data, Replicas: 1, Log: log})
+		return err
+	})
+	if old != "" {
+		log.Warn("NATS's damaged files are kept; remove them once all is well, since erasure does not reach them", "folder", old)
+	}
+	return summary, err
+}
+
+func maintain(ctx context.Context, cfg *config.Config, log *slog.Logger, work maintenance) (backup.Summary, error) {
 	reaching, cancel := context.WithTimeout(ctx, attachTimeout)
 	defer cancel()
 	dial, release, err := Attach(reaching, cfg, log)

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/remit/remit/internal/app/check"
 	"github.com/remit/remit/internal/authz/keyring"
 	"github.com/remit/remit/internal/base/secret"
 	"github.com/remit/remit/internal/platform/config"
@@ -51,9 +52,12 @@ func Dev(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Gateway, e
 	if !cfg.TLS.AllowsPlaintext(cfg.Listen.NATS) {
 		return nil, errors.New("the embedded NATS server has no TLS: keep listen.nats on loopback, or set tls.allow_plaintext")
 	}
+	if damaged := check.Keys(cfg.Data); len(damaged) > 0 { // before NATS touches a file
+		return nil, damaged[0]
+	}
 	ctx, stop := context.WithCancel(ctx)
 	reloads := watchHangups(ctx, cfg, stop)
-	store, err := openEmbedded(cfg.Data, cfg.Listen.NATS)
+	store, err := openEmbedded(cfg, cfg.Listen.NATS, log)
 	if err != nil {
 		stop()
 		return nil, err
@@ -75,7 +79,7 @@ func Dev(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Gateway, e
 			host.DialCallers, host.CalloutKey = store.dialCallers, store.issuer
 			host.Reloads, host.DigestKey = reloads, []byte(rand.Text()) // there is no other replica to agree with
 			group, ctx := errgroup.WithContext(ctx)
-			group.Go(func() error { return store.recoverFromFullDisks(ctx, log) })
+			group.Go(func() error { return store.recoverFromFullDisks(ctx, cfg, log) })
 			group.Go(func() error {
 				defer stop()
 				return service.Run(ctx, admin.watch(host), services(&g.links)...)

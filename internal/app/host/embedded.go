@@ -4,10 +4,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -15,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
+	"github.com/remit/remit/internal/platform/config"
 	"github.com/remit/remit/internal/platform/mesh"
 	"github.com/remit/remit/internal/platform/natsd"
 )
@@ -48,31 +51,52 @@ var ErrInUse = errors.New("is in use by another remit: stop that one, or choose 
 // embedded is a NATS server on a data folder, which it has to itself.
 type embedded struct {
 	dir      string
+	store    string // within dir, unless it is a copy
 	lock     *flock.Flock
 	server   atomic.Pointer[natsd.Server] // replaced after a full disk
 	address  string
 	password string
 	issuer   nkeys.KeyPair
+	// unannounced is why urlFile could not be written.
+	unannounced error
 }
 
-// openEmbedded listens on address, unless that is empty. A client in the services' account bypasses every
-// check, so that account accepts only a password made for this start.
-func openEmbedded(dir, address string) (*embedded, error) {
+// lockEmbedded takes a data folder, and starts nothing yet.
+func lockEmbedded(dir string) (*embedded, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("create the data folder: %w", err)
 	}
-	issuer, err := nkeys.CreateAccount()
+	e := newEmbedded(dir)
+	return e, e.take(flock.New(filepath.Join(dir, lockFile)))
+}
+
+// newEmbedded makes a password for this start alone, since a client in the services' account bypasses every check.
+func newEmbedded(dir string) *embedded {
+	issuer, _ := nkeys.CreateAccount() // fails only if crypto/rand does
+	return &embedded{dir: dir, store: filepath.Join(dir, storeFolder), password: rand.Text(), issuer: issuer}
+}
+
+func (e *embedded) take(lock *flock.Flock) error {
+	switch locked, err := lock.TryLock(); {
+	case err != nil:
+		return fmt.Errorf("lock the data folder: %w", err)
+	case !locked:
+		return fmt.Errorf("the data folder %s %w", e.dir, ErrInUse)
+	}
+	e.lock = lock
+	return nil
+}
+
+// openEmbedded checks the folder's files, and then listens on address, unless that is empty.
+func openEmbedded(cfg *config.Config, address string, log *slog.Logger) (*embedded, error) {
+	e, err := lockEmbedded(cfg.Data)
 	if err != nil {
 		return nil, err
 	}
-	e := &embedded{dir: dir, lock: flock.New(filepath.Join(dir, lockFile)), password: rand.Text(), issuer: issuer}
-	switch locked, err := e.lock.TryLock(); {
-	case err != nil:
-		return nil, fmt.Errorf("lock the data folder: %w", err)
-	case !locked:
-		return nil, fmt.Errorf("the data folder %s %w", dir, ErrInUse)
+	if err = e.mend(cfg, log); err == nil {
+		err = e.start(address)
 	}
-	if err := e.start(address); err != nil {
+	if err != nil {
 		e.close()
 		return nil, err
 	}
@@ -80,7 +104,7 @@ func openEmbedded(dir, address string) (*embedded, error) {
 }
 
 func (e *embedded) start(address string) error {
-	options := natsd.Options(filepath.Join(e.dir, storeFolder))
+	options := natsd.Options(e.store)
 	public, _ := e.issuer.PublicKey() // a key just made has one
 	if err := options.ProcessConfigString(fmt.Sprintf(accounts, serviceUser, callersUser, e.password, mesh.CallersAccount, public)); err != nil {
 		return err
@@ -106,6 +130,13 @@ func (e *embedded) start(address string) error {
 		return nil
 	}
 	e.address = started.Addr().String()
+	if e.unannounced = e.announce(); errors.Is(e.unannounced, syscall.ENOSPC) {
+		return nil // recoverFromFullDisks tries again
+	}
+	return e.unannounced
+}
+
+func (e *embedded) announce() error {
 	url := fmt.Appendf(nil, "nats://%s:%s@%s", serviceUser, e.password, reachable(e.address))
 	return os.WriteFile(filepath.Join(e.dir, urlFile), url, 0o600)
 }
@@ -126,6 +157,10 @@ func (e *embedded) close() {
 	if running := e.server.Load(); running != nil {
 		running.Stop()
 	}
-	_ = os.Remove(filepath.Join(e.dir, urlFile))
-	_ = e.lock.Unlock()
+	if e.address != "" {
+		_ = os.Remove(filepath.Join(e.dir, urlFile))
+	}
+	if e.lock != nil {
+		_ = e.lock.Unlock()
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/remit/remit/internal/base/backoff"
+	"github.com/remit/remit/internal/platform/config"
 )
 
 const (
@@ -23,8 +24,11 @@ const (
 // recoverFromFullDisks runs until ctx ends. After one failed write, NATS leaves all later writes unanswered until it is
 // restarted. So this makes it refuse them instead, and restarts it once there is room. The services reconnect, and check
 // that nothing is lost.
-func (e *embedded) recoverFromFullDisks(ctx context.Context, log *slog.Logger) error {
+func (e *embedded) recoverFromFullDisks(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
 	for backoff.Sleep(ctx, diskCheckEvery) == nil {
+		if e.unannounced != nil {
+			e.unannounced = e.announce()
+		}
 		running := e.server.Load()
 		problem := running.Healthz(nil).Error
 		if !strings.Contains(problem, "write error") { // NATS has no code that tells this from a stream that is still loading
@@ -45,7 +49,10 @@ func (e *embedded) recoverFromFullDisks(ctx context.Context, log *slog.Logger) e
 			}
 		}
 		running.Stop()
-		if err := e.start(e.address); err != nil {
+		if err = e.mend(cfg, log); err == nil {
+			err = e.start(e.address)
+		}
+		if err != nil {
 			return fmt.Errorf("open the store again after a full disk: %w", err)
 		}
 		log.Info("the disk has room again")

@@ -55,13 +55,17 @@ func prepare(ctx context.Context, nc *nats.Conn, cfg *config.Config, replicas in
 		return err
 	}
 	if used && !hasKeys(dir) {
-		return fmt.Errorf("the ledger is in use but %s is missing, and new keys would not open it: "+
-			"give the right data folder, or restore the file from a backup", filepath.Join(dir, keyring.FileName))
+		return errNoKeys(dir)
 	}
 	if err := createLesserKeys(dir, log); err != nil {
 		return err
 	}
 	return keyring.Create(dir)
+}
+
+func errNoKeys(dir string) error {
+	return fmt.Errorf("the ledger is in use but %s is missing, and new keys would not open it: "+
+		"give the right data folder, or restore the file from a backup", filepath.Join(dir, keyring.FileName))
 }
 
 // prepareStreams reports whether the ledger is in use already.

@@ -84,7 +84,7 @@ func Load(dir string) (*Ring, error) {
 		return nil, fmt.Errorf("read the key file: %w", err)
 	}
 	var file contents
-	err = json.Unmarshal(data, &file) // its error may quote a secret
+	err = json.Unmarshal(data, &file)                         // its error may quote a secret
 	if file.Version > fileVersion && file.Sum != file.sum() { // with a sum that fits, only the version is damaged
 		return nil, fmt.Errorf("the key file %s has format version %d, and this build reads up to %d: upgrade remit", path, file.Version, fileVersion)
 	}
