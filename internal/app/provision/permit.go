@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/remit/remit/internal/platform/mesh"
+	"github.com/remit/remit/internal/platform/snapshot"
 	"github.com/remit/remit/internal/store/ledger"
 	"github.com/remit/remit/internal/store/ledgerstore"
 	"github.com/remit/remit/internal/store/payloadstore"
@@ -22,6 +23,7 @@ func publishes(service string) []string {
 	return slices.Concat([]string{
 		"_INBOX.>", "_R_.>", "remit.peer.>", "remit.cancel.*", // replies, and the rest of an exchange
 		"ledger.barrier",
+		snapshot.Subjects(service), js + "STREAM.INFO." + snapshot.Stream, js + "STREAM.MSG.GET." + snapshot.Stream,
 		js + "STREAM.INFO." + ledgerstore.Stream, js + "STREAM.INFO." + payloadstore.Stream,
 		js + "STREAM.MSG.GET." + ledgerstore.Stream, js + "DIRECT.GET." + ledgerstore.Stream, js + "DIRECT.GET." + ledgerstore.Stream + ".>",
 		js + "CONSUMER.*." + ledgerstore.Stream + ".>", js + "CONSUMER.MSG.NEXT." + ledgerstore.Stream + ".*",
