@@ -68,6 +68,7 @@ func Serve(ctx context.Context, name string, cfg *config.Config, log *slog.Logge
 	if host.DigestKey, err = digestKey(cfg); err != nil {
 		return err
 	}
+	host.SnapshotKey = host.DigestKey
 	if err := configureCallers(ctx, &host, name, log, certificates.option); err != nil {
 		return err
 	}

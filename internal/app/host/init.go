@@ -17,6 +17,7 @@ import (
 	"github.com/remit/remit/internal/authz/keyring"
 	"github.com/remit/remit/internal/platform/config"
 	"github.com/remit/remit/internal/platform/service"
+	"github.com/remit/remit/internal/platform/snapshot"
 	"github.com/remit/remit/internal/store/audit"
 	"github.com/remit/remit/internal/store/ledgerstore"
 )
@@ -75,8 +76,8 @@ func prepareStreams(ctx context.Context, nc *nats.Conn, cfg *config.Config, repl
 		return false, err
 	}
 	stream, err := js.Stream(ctx, ledgerstore.Stream) // the last stream to be made
-	if err == nil {
-		return stream.CachedInfo().State.Msgs > 0, nil
+	if err == nil { // an earlier release made no stream for snapshots
+		return stream.CachedInfo().State.Msgs > 0, snapshot.CreateStream(ctx, js, stream.CachedInfo().Config.Replicas)
 	}
 	if !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return false, fmt.Errorf("look for the ledger: %w", err)

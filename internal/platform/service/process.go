@@ -20,6 +20,7 @@ import (
 	"github.com/remit/remit/internal/platform/config"
 	"github.com/remit/remit/internal/platform/mesh"
 	"github.com/remit/remit/internal/platform/metrics"
+	"github.com/remit/remit/internal/platform/snapshot"
 	"github.com/remit/remit/internal/store/ledgerstore"
 	"github.com/remit/remit/internal/store/payloadstore"
 )
@@ -46,6 +47,8 @@ type Host struct {
 	OnReload []Prepare
 	// DigestKey is a secret that the replicas of a service share, for config.Digest. It may be empty.
 	DigestKey []byte
+	// SnapshotKey is a secret that they share and that outlives them, to sign snapshots. It may be empty.
+	SnapshotKey []byte
 }
 
 // process is what the services in one process share.
@@ -72,6 +75,9 @@ type process struct {
 func CreateStreams(ctx context.Context, nc *nats.Conn, replicas int, purgeable bool) error {
 	js, err := jetstream.New(nc)
 	if err != nil {
+		return err
+	}
+	if err := snapshot.CreateStream(ctx, js, replicas); err != nil {
 		return err
 	}
 	for _, stream := range []jetstream.StreamConfig{payloadstore.Config(replicas), ledgerstore.Config(replicas, purgeable)} {

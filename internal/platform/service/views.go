@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit/remit/internal/authz/grant"
 	"github.com/remit/remit/internal/base/backoff"
+	"github.com/remit/remit/internal/platform/config"
 	"github.com/remit/remit/internal/platform/snapshot"
 	"github.com/remit/remit/internal/store/archive"
 	"github.com/remit/remit/internal/store/erasure"
@@ -38,12 +39,16 @@ func (p *process) openLedger(ctx context.Context, name string, deps *Deps, fail 
 	}
 	deps.Grants = grant.NewTree()
 	deps.Snapshot = snapshot.Open(p.host.Config.Data, name, deps.Grants, p.host.Log)
+	if err := deps.Snapshot.Share(snapshot.Sharing{NATS: p.reads, Key: p.host.SnapshotKey}); err != nil {
+		return nil, err
+	}
 	deps.Labels = grant.NewLabels(deps.Grants)
 	snapshot.Keep(deps.Snapshot, "labels", deps.Labels)
 	deps.Erasures = erasure.NewView()
 	snapshot.Keep(deps.Snapshot, "erasures", deps.Erasures)
 	deps.Ledger.OnDamage(p.host.Metrics.Damaged)
 	deps.Ledger.HideWith(deps.Erasures.Hide)
+	deps.Snapshot.HideWith(deps.Erasures.Hide)
 	deps.Payloads.RefuseWhen(deps.Erasures.Due(deps.Ledger.Read))
 	deps.Payloads.WatchLosses(deps.Erasures.Erased(deps.Ledger.Read, deps.Ledger.Sync), func() { p.host.Metrics.Damaged("payloads") })
 	snapshot.Keep(deps.Snapshot, "witness", p.checkpointer)
@@ -85,9 +90,17 @@ func (p *process) runCheckpoints(ctx context.Context, deps *Deps) error {
 	close(p.caughtUp)
 	var saving sync.WaitGroup
 	defer saving.Wait()
-	saving.Go(func() { deps.Snapshot.Run(ctx, p.checkpointer.save) }) // no snapshot is newer than the checkpoint
+	saving.Go(func() { deps.Snapshot.Run(ctx, snapshotPeriod(p.host.Config.Retention), p.checkpointer.save) }) // no snapshot is newer than the checkpoint
 	p.checkpointer.run(ctx)
 	return nil
+}
+
+// snapshotPeriod is short enough that a trim seldom waits for a snapshot.
+func snapshotPeriod(retention config.Retention) time.Duration {
+	if retention.LedgerSecs > 0 {
+		return min(retention.Ledger()/4, time.Minute)
+	}
+	return time.Minute
 }
 
 func catchUp(ctx context.Context, l *ledgerstore.Ledger) bool {

@@ -1,57 +1,110 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
+	"github.com/remit/remit/internal/store/ledger"
 	"github.com/remit/remit/internal/store/ledgerstore"
 )
 
-// Restore brings the views and the ledger to the snapshot, if there is one that
-// fits. It comes after the views are added, and before the ledger is followed.
+// candidate is a snapshot that a start might use. Its revision is 0 if it is this replica's own.
+type candidate struct {
+	name           string
+	rank, revision uint64
+	open           func() (*state, error)
+}
+
+// Restore brings the views and the ledger to the newest snapshot that fits, if any does.
+// It comes after the views are added, and before the ledger is followed.
 func (s *Store) Restore(ctx context.Context, l *ledgerstore.Ledger) error {
-	if s.dir == "" {
+	if s.ledger = l; s.dir == "" {
 		return nil
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var restores []func()
-	saved, err := readState(s.path())
-	if err == nil {
-		defer saved.close()
-		restores, err = s.check(ctx, l, saved.header)
-	}
-	switch {
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case err != nil:
-		if !errors.Is(err, fs.ErrNotExist) {
-			s.log.InfoContext(ctx, "reading the whole ledger, as the snapshot does not fit", "snapshot", s.path(), "why", err)
+	defer os.Remove(s.draftPath())
+	for _, c := range s.candidates(ctx) {
+		var restores []func()
+		saved, err := c.open()
+		if err == nil {
+			restores, err = s.check(ctx, saved.header)
 		}
-		_ = os.Remove(s.path()) // before its files are emptied
-		return s.truncateFiles(nil)
+		if err == nil {
+			return s.resume(ctx, c, saved, restores)
+		}
+		if saved.close(); ctx.Err() != nil {
+			break
+		}
+		s.refused[c.revision] = true
+		if errors.Is(err, errFormats) {
+			s.log.InfoContext(ctx, "a snapshot does not fit", "snapshot", c.name, "why", err)
+		} else {
+			s.log.WarnContext(ctx, "a snapshot is refused", "snapshot", c.name, "why", err)
+		}
 	}
-	if err := s.feed(l, saved, restores); err != nil { // too late to replay, as the views have changed
-		_ = os.Remove(s.path())
-		return fmt.Errorf("the snapshot %s could not be loaded, and is removed; start again: %w", s.path(), err)
+	return context.Cause(ctx)
+}
+
+// candidates gives the best first.
+func (s *Store) candidates(ctx context.Context) (found []candidate) {
+	own := candidate{name: s.path(), open: func() (*state, error) { return readState(s.path()) }}
+	saved, err := own.open()
+	if err == nil {
+		saved.close()
+		own.rank = saved.Sequence + saveEvery // a short tail is quicker than a download
 	}
-	s.log.DebugContext(ctx, "starting from a snapshot", "sequence", s.saved, "commits", saved.Commits)
+	if !errors.Is(err, fs.ErrNotExist) {
+		found = append(found, own)
+	}
+	if s.shelf == nil {
+		return found
+	}
+	var shared []slot
+	stream, err := s.shelf.open(ctx)
+	if err == nil {
+		shared, err = readSlots(ctx, stream, s.process)
+	}
+	if err != nil && ctx.Err() == nil {
+		s.log.WarnContext(ctx, "starting without the shared snapshots", "error", err)
+	}
+	for _, at := range shared {
+		open := func() (*state, error) {
+			if !s.shelf.signed(at.head) {
+				return nil, errors.New("this service's key did not sign it")
+			}
+			if err := s.checkFormats(at.Formats); err != nil {
+				return nil, err
+			}
+			return s.shelf.download(ctx, stream, at, s.draftPath())
+		}
+		if at.Size > 0 {
+			found = append(found, candidate{Stream + " " + at.subject, at.Sequence, at.revision, open})
+		}
+	}
+	slices.SortStableFunc(found, func(a, b candidate) int { return cmp.Compare(b.rank, a.rank) })
+	return found
+}
+
+var errFormats = errors.New("a view's format has changed")
+
+func (s *Store) checkFormats(saved string) error {
+	if own := s.formats(); saved != own {
+		return fmt.Errorf("%w: it has %s, and this release has %s", errFormats, saved, own)
+	}
 	return nil
 }
 
 // check reports why a snapshot cannot be used, and changes nothing.
-func (s *Store) check(ctx context.Context, l *ledgerstore.Ledger, h header) (restores []func(), err error) {
-	if h.Build != s.build || len(h.Summaries) != len(s.summaries) || len(h.Files) != len(s.files) {
-		return nil, errors.New("another build of remit saved it")
+func (s *Store) check(ctx context.Context, h header) (restores []func(), err error) {
+	if err := s.checkFormats(h.Formats); err != nil {
+		return nil, err
 	}
-	for name, f := range s.files {
-		info, err := f.file.Stat()
-		if size, ok := h.Files[name]; err != nil || !ok || info.Size() < size {
-			return nil, fmt.Errorf("its file %s is cut short", name)
-		}
+	if h.Version > ledger.Version {
+		return nil, fmt.Errorf("it sums up commits of format %d, and this build reads up to %d", h.Version, ledger.Version)
 	}
 	for name, summary := range s.summaries {
 		restore, err := summary.load(h.Summaries[name])
@@ -60,40 +113,60 @@ func (s *Store) check(ctx context.Context, l *ledgerstore.Ledger, h header) (res
 		}
 		restores = append(restores, restore)
 	}
-	return restores, l.Reaches(ctx, h.Last.Sequence, h.Last.Body)
+	return restores, s.ledger.Reaches(ctx, h.Sequence, h.Last)
 }
 
-func (s *Store) feed(l *ledgerstore.Ledger, saved *reader, restores []func()) (err error) {
-	if err := s.truncateFiles(saved.Files); err != nil {
-		return err
+func (s *Store) resume(ctx context.Context, from candidate, saved *state, restores []func()) (err error) {
+	s.disk.Lock()
+	defer s.disk.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if from.revision == 0 {
+		s.saved, saved.Summaries = saved, nil
+	} else {
+		saved.close()
+		err = s.adopt()
+	}
+	if err == nil {
+		err = s.feed(restores)
+	}
+	if err != nil { // too late for another, as the views may have changed
+		_ = os.Remove(s.path())
+		return fmt.Errorf("the snapshot %s could not be loaded; start again: %w", from.name, err)
+	}
+	s.log.DebugContext(ctx, "starting from a snapshot", "snapshot", from.name, "sequence", saved.Sequence, "commits", saved.Commits)
+	return nil
+}
+
+func (s *Store) feed(restores []func()) (err error) {
+	for name, f := range s.files {
+		saved := s.saved.Files[name]
+		f.mu.Lock()
+		f.savedFile = savedFile{slices.Clone(saved.Blocks), slices.Clone(saved.Tail), slices.Clone(saved.Patches)}
+		f.mu.Unlock()
 	}
 	for _, restore := range restores {
 		restore()
 	}
-	for range saved.Commits {
-		next, err := saved.next()
+	at := s.saved.first
+	for range s.saved.Commits {
+		data, err := s.saved.frame(at)
 		if err != nil {
 			return err
 		}
-		commit, err := next.commit()
+		commit, err := decodeCommit(data)
 		if err != nil {
 			return err
 		}
-		l.Recall(commit, s.views...)
-		s.journal.add(commit, true)
+		s.ledger.Recall(commit, s.views...)
+		s.journal.add(commit, at)
+		at += frameBytes + int64(len(data))
 	}
-	if s.last, err = saved.Last.commit(); err != nil {
+	if s.last, err = ledger.ParseBody(s.saved.Last); err != nil {
 		return err
 	}
-	s.saved = s.last.Sequence
-	s.schedule(saved.Commits)
-	l.SkipTo(s.last)
+	s.last.Sequence, s.erased, s.version, s.place = s.saved.Sequence, s.saved.Erased, s.saved.Version, s.saved.Shelf
+	s.schedule(s.saved.Commits)
+	s.ledger.SkipTo(s.last)
 	return nil
-}
-
-func (s *Store) truncateFiles(sizes map[string]int64) (err error) {
-	for name, f := range s.files {
-		err = errors.Join(err, f.truncate(sizes[name]))
-	}
-	return err
 }

@@ -68,7 +68,7 @@ func (w *world) start() *replica {
 	r := &replica{}
 	r.Replica = w.Start("test", func(ctx context.Context, deps *service.Deps) (err error) {
 		r.Deps = deps
-		if r.file, err = deps.Snapshot.File("tally"); err != nil {
+		if r.file, err = deps.Snapshot.File("tally", nil); err != nil {
 			return err
 		}
 		snapshot.Keep(deps.Snapshot, "tally", &r.tally)
@@ -198,8 +198,7 @@ func TestASnapshotThatDoesNotFitMeansReplay(t *testing.T) {
 			state[len(state)-40] ^= 1
 			w.write("state", state)
 		},
-		"a short file":   func(w *world) { w.write("tally", w.read("tally")[:8]) },
-		"another format": func(w *world) { w.must(snapshot.Relabel(w.path("state"), "0 v0.0.1")) },
+		"a short file": func(w *world) { w.write("tally", w.read("tally")[:8]) },
 		"other views": func(w *world) {
 			w.Start("test", func(ctx context.Context, deps *service.Deps) error {
 				if err := deps.Follow(ctx); err != nil {

@@ -32,8 +32,9 @@ type Tree struct {
 
 // NewTree makes an empty tree, as one of a store's summaries.
 func NewTree(store *snapshot.Store) (*Tree, error) {
-	hashes, hashesErr := store.File("tree-hashes")
-	sequences, sequencesErr := store.File("tree-sequences")
+	again := func(other *snapshot.Store) error { _, err := NewTree(other); return err }
+	hashes, hashesErr := store.File("tree-hashes", again)
+	sequences, sequencesErr := store.File("tree-sequences", again)
 	if err := cmp.Or(hashesErr, sequencesErr); err != nil {
 		return nil, fmt.Errorf("make the audit tree: %w", err)
 	}

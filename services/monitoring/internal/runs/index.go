@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 
@@ -40,8 +41,9 @@ type Index struct {
 
 // NewIndex makes an empty index, as one of a store's summaries.
 func NewIndex(store *snapshot.Store) (*Index, error) {
-	rows, rowsErr := store.File("run-slots")
-	names, namesErr := store.File("run-names")
+	again := func(other *snapshot.Store) error { _, err := NewIndex(other); return err }
+	rows, rowsErr := store.File("run-slots", again)
+	names, namesErr := store.File("run-names", again)
 	if err := cmp.Or(rowsErr, namesErr); err != nil {
 		return nil, fmt.Errorf("make the index of runs: %w", err)
 	}
@@ -53,13 +55,8 @@ func NewIndex(store *snapshot.Store) (*Index, error) {
 // Save gives the live runs' rows, for a snapshot.
 func (x *Index) Save() map[string]int64 { return x.live }
 
-// Restore undoes Save, and any ends written since, which a restored ledger may lack.
-func (x *Index) Restore(live map[string]int64) {
-	for topic, row := range live {
-		x.live[topic] = row
-		x.rows.Patch(pack(0, 0, 0), row+stateAt)
-	}
-}
+// Restore undoes Save.
+func (x *Index) Restore(live map[string]int64) { maps.Copy(x.live, live) }
 
 // Apply is the index's ledger view.
 func (x *Index) Apply(commit *ledger.Commit) {

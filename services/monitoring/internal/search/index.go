@@ -32,8 +32,9 @@ type Saved struct {
 
 // NewIndex makes an empty index, as one of a store's summaries.
 func NewIndex(store *snapshot.Store) (*Index, error) {
-	spans, spansErr := store.File("search-spans")
-	grants, grantsErr := store.File("search-grants")
+	again := func(other *snapshot.Store) error { _, err := NewIndex(other); return err }
+	spans, spansErr := store.File("search-spans", again)
+	grants, grantsErr := store.File("search-grants", again)
 	if err := cmp.Or(spansErr, grantsErr); err != nil {
 		return nil, fmt.Errorf("make the search index: %w", err)
 	}
