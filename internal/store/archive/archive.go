@@ -63,8 +63,26 @@ func newArchive(under func(prefix string) *blob.Bucket) *Archive {
 // Bucket gives the objects under a prefix, such as "snapshots/", for another package's own use.
 func (a *Archive) Bucket(prefix string) *blob.Bucket { return a.under(prefix) }
 
+// Damage is an ErrDamaged. If Messages or Payloads gave it, a reader can go on after Last.
+type Damage struct {
+	Object      string
+	First, Last uint64
+	problem     error
+}
+
+func (d *Damage) Error() string   { return fmt.Sprintf("%v: %s %v", ErrDamaged, d.Object, d.problem) }
+func (d *Damage) Unwrap() []error { return []error{ErrDamaged, d.problem} }
+
 func damaged(key, format string, args ...any) error {
-	return fmt.Errorf("%w: %s %s", ErrDamaged, key, fmt.Sprintf(format, args...))
+	return &Damage{Object: key, problem: fmt.Errorf(format, args...)}
+}
+
+// spoils notes on any Damage which sequences were being read.
+func spoils(err error, b bounds) error {
+	if d, ok := errors.AsType[*Damage](err); ok && d.Last == 0 {
+		d.First, d.Last = b.First, b.Last
+	}
+	return err
 }
 
 // sequenceOf makes Messages of a function that sends them, and stops at send's first error.

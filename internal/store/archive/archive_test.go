@@ -89,6 +89,8 @@ func TestEveryReadAgreesWithWhatWasAppended(t *testing.T) {
 		for n := range 6 {
 			subject := fmt.Sprint("ledger.acme.run.", n)
 			expect(t, a.Subject(ctx, trim, subject, after), ofSubject(within(all, after, end), subject))
+			expect(t, a.Subject(ctx, trim, fmt.Sprint("ledger.*.run.", n), after), ofSubject(within(all, after, end), subject))
+			expect(t, a.Subject(ctx, trim, fmt.Sprint("ledger.other.run.", n), after), nil)
 		}
 	}
 	for _, want := range within(all, 0, trim.Through) {

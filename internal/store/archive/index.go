@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/remit/remit/internal/gen/ledgerv1"
@@ -29,8 +30,14 @@ type Trim = *ledgerv1.LedgerTrimmed
 
 type entry struct{ hash, sequence uint64 }
 
+// topicOf leaves out "ledger.<namespace>.", since a run is often wanted by its id alone.
+func topicOf(subject string) string {
+	_, topic, _ := strings.Cut(strings.TrimPrefix(subject, "ledger."), ".")
+	return topic
+}
+
 func hashOf(subject string) uint64 {
-	sum := sha256.Sum256([]byte(subject))
+	sum := sha256.Sum256([]byte(topicOf(subject)))
 	return binary.BigEndian.Uint64(sum[:])
 }
 

@@ -27,7 +27,7 @@ func failed(key string, err error) error {
 	case err == nil:
 		return nil
 	case code == gcerrors.NotFound:
-		return fmt.Errorf("%w: %s %w", ErrDamaged, key, errMissing)
+		return damaged(key, "%w", errMissing)
 	case code == gcerrors.FailedPrecondition:
 		return fmt.Errorf("the archive's %s %w", key, errExists)
 	}

@@ -32,7 +32,7 @@ func contents(messages []Message) (digest uint64) {
 
 // putPayloads stores messages, whose sequences and subjects are those of names.
 func (a *Archive) putPayloads(ctx context.Context, b bounds, names []Message, messages Messages) error {
-	key := fmt.Sprintf("%s%016d-%016d-%016x-%s", payloadsPrefix, b.First, b.Last, contents(names), rand.Text()[:10])
+	key := fmt.Sprintf("%s-%016d-%016d-%016x-%s", numbered(payloadsPrefix, a.segmentOf(b.First).First), b.First, b.Last, contents(names), rand.Text()[:10])
 	return a.putPack(ctx, key, create, b, messages)
 }
 
@@ -41,7 +41,7 @@ func (a *Archive) payloadPacks(ctx context.Context, prefix string) (packs []payl
 	objects, err := a.list(ctx, prefix)
 	for _, object := range objects {
 		p := payloadPack{key: object.Key}
-		if _, err := fmt.Sscanf(p.key, payloadsPrefix+"%d-%d-%x-", &p.First, &p.Last, &p.digest); err == nil && p.First > 0 {
+		if _, err := fmt.Sscanf(p.key, payloadsPrefix+"%d-%d-%d-%x-", new(uint64), &p.First, &p.Last, &p.digest); err == nil && p.First > 0 {
 			packs = append(packs, p)
 		}
 	}
@@ -82,6 +82,6 @@ func (a *Archive) Payloads(ctx context.Context) Messages {
 
 func (a *Archive) readPayloads(ctx context.Context, packs []payloadPack) Messages {
 	return readAhead(ctx, len(packs), func(ctx context.Context, i int, send func(Message) error) error {
-		return each(a.pack(ctx, packs[i].key, packs[i].bounds), send)
+		return spoils(each(a.pack(ctx, packs[i].key, packs[i].bounds), send), packs[i].bounds)
 	})
 }

@@ -20,7 +20,8 @@ func (a *Archive) Messages(ctx context.Context, after, through uint64) Messages 
 	}
 	return readAhead(ctx, spans, func(ctx context.Context, i int, send func(Message) error) error {
 		b := a.segmentOf(after + 1 + uint64(i)*a.span)
-		return a.readSpan(ctx, max(after, b.First-1), min(through, b.Last), send)
+		b.Last = min(through, b.Last)
+		return spoils(a.readSpan(ctx, max(after, b.First-1), b.Last, send), b)
 	})
 }
 

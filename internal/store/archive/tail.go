@@ -118,7 +118,7 @@ func (a *Archive) join(ctx context.Context) (uint64, error) {
 			break
 		}
 		n, _ := slices.BinarySearch(firsts, b.Last+1)
-		if err = a.seal(ctx, b, firsts[:n]); err == nil {
+		if err = spoils(a.seal(ctx, b, firsts[:n]), b); err == nil {
 			err = inParallel(firsts[:min(n, len(firsts)-1)], func(first uint64) error { return a.remove(ctx, numbered(tailsPrefix, first)) })
 		}
 		firsts = firsts[n:]
@@ -131,7 +131,9 @@ func (a *Archive) tailMessages(ctx context.Context, firsts []uint64, after, thro
 	from, _ := slices.BinarySearch(firsts, after+2)
 	to, _ := slices.BinarySearch(firsts, through+1)
 	if from == 0 || a.segmentOf(firsts[from-1]) != a.segmentOf(through) {
-		return sequenceOf(func(func(Message) error) error { return failedSegment(a.segmentOf(through)) })
+		return sequenceOf(func(func(Message) error) error {
+			return damaged(a.segmentOf(through).key(commitsExt), "%w", errMissing)
+		})
 	}
 	return readAhead(ctx, to-from+1, func(ctx context.Context, i int, send func(Message) error) error {
 		i += from - 1
@@ -151,12 +153,8 @@ func (a *Archive) tailMessages(ctx context.Context, firsts []uint64, after, thro
 		case t.First != firsts[i]:
 			return misplaced(key, t)
 		case t.Last < needed:
-			return fmt.Errorf("%w: %s %w", ErrDamaged, numbered(tailsPrefix, t.Last+1), errMissing)
+			return damaged(numbered(tailsPrefix, t.Last+1), "%w", errMissing)
 		}
 		return nil
 	})
-}
-
-func failedSegment(b bounds) error {
-	return fmt.Errorf("%w: %s, with messages %d to %d, %w", ErrDamaged, b.key(commitsExt), b.First, b.Last, errMissing)
 }
