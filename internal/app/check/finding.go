@@ -7,6 +7,7 @@ package check
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/remit/remit/internal/store/ledger"
@@ -27,10 +28,15 @@ const (
 const (
 	restoreLedger = "Stop the services, and run `remit restore FILE` with a backup, or `remit restore` if there is an archive. " +
 		"If neither has all of it, add --accept-loss, which goes on without what is lost and ends every token"
-	restorePayloads = "Stop the services, and run `remit restore FILE` with a backup, or `remit restore` if there is an archive. " +
-		"To do without it, run `remit erase` on the run or call"
-	startDev = "Start `remit dev`, which mends it"
+	restorePayloads = "Stop the services, and run `remit restore FILE` with a backup, or `remit restore` if there is an archive"
+	archiveAgain    = "NATS has all of the ledger: stop the services, move the archive aside, and start them, which writes it again"
+	putBack         = "Put the object back from a copy of the archive, or from an earlier version in its bucket"
+	removeObject    = "Stop the services, remove that object, and start them, which writes it again from NATS"
+	startDev        = "Start `remit dev`, which mends it"
 )
+
+// plainSubject keeps damaged bytes out of messages.
+var plainSubject = regexp.MustCompile(`^ledger(\.[\w%-]+){2,3}$`)
 
 // Finding is one damaged thing.
 type Finding struct {
@@ -48,6 +54,9 @@ type Finding struct {
 
 // hurting names the ledger's subject that a finding hurts.
 func (f Finding) hurting(subject string) Finding {
+	if !plainSubject.MatchString(subject) {
+		return f
+	}
 	f.Subject = subject
 	if tokens := strings.SplitN(subject, ".", 3); len(tokens) == 3 {
 		if id, isRun := strings.CutPrefix(tokens[2], strings.TrimSuffix(ledger.AnyRunTopic, "*")); isRun {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"github.com/remit/remit/internal/gen/ledgerv1"
@@ -14,11 +13,7 @@ import (
 	"github.com/remit/remit/internal/store/ledgerstore"
 )
 
-var (
-	rootSubjects = []byte(ledger.Subject(ledger.Root, ""))
-	// plainSubject keeps damaged bytes out of messages.
-	plainSubject = regexp.MustCompile(`^ledger(\.[\w%-]{1,200}){2,3}$`)
-)
+var rootSubjects = []byte(ledger.Subject(ledger.Root, ""))
 
 // ledgerFiles sums up the ledger's whole messages. It decodes only the root's few commits, so that a start stays quick.
 type ledgerFiles struct {
@@ -78,9 +73,8 @@ func (l *ledgerFiles) losses(stream *natsd.Stream, held audit.Checkpoint, data s
 func locate(f Finding, stream *natsd.Stream, after uint64) Finding {
 	for _, flaw := range stream.Flaws {
 		if flaw.After == after && (flaw.Kind == natsd.BadRecords || flaw.Kind == natsd.TornWrite) {
-			if f.Path = filepath.Join(stream.Dir, flaw.File); plainSubject.MatchString(flaw.Subject) {
-				return f.hurting(flaw.Subject)
-			}
+			f.Path = filepath.Join(stream.Dir, flaw.File)
+			return f.hurting(flaw.Subject)
 		}
 	}
 	return f

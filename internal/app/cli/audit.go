@@ -23,7 +23,7 @@ func (a *app) auditCommand() *cobra.Command {
 	return group("audit", "Search the record, follow it, export it, and check it offline",
 		a.auditPartCommand("key", "Print the public key that verifies the record", (*remitv1.Checkpoint).GetKey),
 		a.auditPartCommand("checkpoint", "Print a signed checkpoint, to check later exports against", (*remitv1.Checkpoint).GetCheckpoint),
-		a.auditSearchCommand(), a.auditTailCommand(), a.auditExportCommand(), a.auditVerifyCommand())
+		a.auditSearchCommand(), a.auditTailCommand(), a.auditExportCommand(), a.auditVerifyCommand(), a.auditCheckCommand())
 }
 
 func (a *app) auditPartCommand(name, short string, part func(*remitv1.Checkpoint) string) *cobra.Command {

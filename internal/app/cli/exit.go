@@ -27,6 +27,7 @@ const (
 	exitHeld         = 8
 	exitForbidden    = 9
 	exitExposed      = 10
+	exitDamaged      = 11
 	exitInterrupted  = 130
 )
 

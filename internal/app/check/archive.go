@@ -1,0 +1,45 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/remit/remit/internal/store/archive"
+	"github.com/remit/remit/internal/store/audit"
+)
+
+// inArchive describes damage to the archive's copy of a message. The way out depends on whether NATS has all that the archive should.
+func (r *reader) inArchive(damage error, sequence uint64) Finding {
+	f := Finding{Part: PartArchive, Problem: damage.Error(), Sequence: sequence, Remedy: putBack}
+	if r.trim == nil {
+		f.Remedy = archiveAgain
+	}
+	return f
+}
+
+func sameTree(tree audit.Tree, trim archive.Trim) bool {
+	return uint64(tree.Size) == trim.Size && slices.EqualFunc(tree.Peaks, trim.Peaks, func(a tlog.Hash, b []byte) bool { return slices.Equal(a[:], b) })
+}
+
+// checkArchive reads what the ledger's own check has not: the copy of what NATS still holds, the index and the payloads.
+// tree is the ledger's at the trim, and want is the ledger's at the archive's end.
+func (c *checker) checkArchive(ctx context.Context, end uint64, tree, want audit.Tree) error {
+	for commit, err := range c.archived(ctx, c.trim.GetThrough(), end) {
+		if commit != nil {
+			tree.Add(commit, nil)
+		} else if err := c.note(err); err != nil {
+			return err
+		}
+	}
+	if !c.broken && end > c.trim.GetThrough() && tree.Checkpoint() != want.Checkpoint() {
+		c.report(Finding{Part: PartArchive, Problem: archive.ErrForked.Error()})
+	}
+	return errors.Join(
+		c.archive.CheckIndex(ctx, c.trim, func(damage error) { c.report(c.inArchive(damage, 0)) }),
+		c.archive.CheckPayloads(ctx, func(damage error) {
+			c.report(Finding{Part: PartArchive, Problem: damage.Error(), Remedy: removeObject})
+		}))
+}
