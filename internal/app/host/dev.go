@@ -77,7 +77,7 @@ func Dev(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Gateway, e
 		if g.err = prepareOnce(ctx, store, cfg, log); g.err == nil {
 			host := service.Host{Config: cfg, Log: log, Dial: store.dial, OnReady: func(addresses map[string]string) { ready <- addresses }}
 			host.DialCallers, host.CalloutKey = store.dialCallers, store.issuer
-			host.Reloads, host.DigestKey = reloads, []byte(rand.Text()) // there is no other replica to agree with
+			host.Reloads, host.Alone, host.DigestKey = reloads, true, []byte(rand.Text()) // there is no other replica to agree with
 			group, ctx := errgroup.WithContext(ctx)
 			group.Go(func() error { return store.recoverFromFullDisks(ctx, cfg, log) })
 			group.Go(func() error {

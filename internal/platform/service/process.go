@@ -49,6 +49,8 @@ type Host struct {
 	DigestKey []byte
 	// SnapshotKey is a secret that they share and that outlives them, to sign snapshots. It may be empty.
 	SnapshotKey []byte
+	// Alone is set if the process has no other replica.
+	Alone bool
 }
 
 // process is what the services in one process share.

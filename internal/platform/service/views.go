@@ -39,7 +39,7 @@ func (p *process) openLedger(ctx context.Context, name string, deps *Deps, fail 
 	}
 	deps.Grants = grant.NewTree()
 	deps.Snapshot = snapshot.Open(p.host.Config.Data, name, deps.Grants, p.host.Log)
-	if err := deps.Snapshot.Share(snapshot.Sharing{NATS: p.reads, Key: p.host.SnapshotKey}); err != nil {
+	if err := p.shareSnapshots(deps); err != nil {
 		return nil, err
 	}
 	deps.Labels = grant.NewLabels(deps.Grants)
@@ -93,6 +93,19 @@ func (p *process) runCheckpoints(ctx context.Context, deps *Deps) error {
 	saving.Go(func() { deps.Snapshot.Run(ctx, snapshotPeriod(p.host.Config.Retention), p.checkpointer.save) }) // no snapshot is newer than the checkpoint
 	p.checkpointer.run(ctx)
 	return nil
+}
+
+// shareSnapshots does nothing for a process that is alone, unless a trim would wait for its snapshots.
+func (p *process) shareSnapshots(deps *Deps) error {
+	retention := p.host.Config.Retention
+	if p.host.Alone && retention.LedgerSecs == 0 {
+		return nil
+	}
+	sharing := snapshot.Sharing{NATS: p.reads, Key: p.host.SnapshotKey}
+	if deps.Archive != nil {
+		sharing.Blocks, sharing.BlocksAt = deps.Archive.Bucket("snapshots/"), retention.Archive
+	}
+	return deps.Snapshot.Share(sharing)
 }
 
 // snapshotPeriod is short enough that a trim seldom waits for a snapshot.

@@ -5,10 +5,11 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"gocloud.dev/blob"
+	"gocloud.dev/gcerrors"
 )
 
 // blockFor bounds the sending or fetching of one block.
@@ -16,13 +17,6 @@ const blockFor = 10 * time.Second
 
 // errNoCopy means that waiting will not bring a block back.
 var errNoCopy = errors.New("no good copy of it is shared")
-
-// Bucket keeps blocks outside NATS.
-type Bucket interface {
-	Put(ctx context.Context, key string, data []byte) error
-	// Get fails with fs.ErrNotExist only if the bucket is there and lacks the key.
-	Get(ctx context.Context, key string) ([]byte, error)
-}
 
 type digest = [sha256.Size]byte
 
@@ -43,7 +37,7 @@ func (s *shelf) putBlock(ctx context.Context, d digest, data []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, blockFor)
 	defer cancel()
 	if s.Blocks != nil {
-		return s.Blocks.Put(ctx, s.blockKey(d), data)
+		return s.Blocks.WriteAll(ctx, s.blockKey(d), data, &blob.WriterOptions{ContentType: "application/octet-stream"})
 	}
 	_, err := s.js.Publish(ctx, s.blockSubject(d), data)
 	return err
@@ -58,11 +52,11 @@ func (s *shelf) getBlock(ctx context.Context, d digest) ([]byte, error) {
 	defer cancel()
 	missing := errNoCopy
 	if s.Blocks != nil {
-		data, err := s.Blocks.Get(ctx, s.blockKey(d))
+		data, err := s.Blocks.ReadAll(ctx, s.blockKey(d))
 		if err == nil && sha256.Sum256(data) == d {
 			return data, nil
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err != nil && gcerrors.Code(err) != gcerrors.NotFound {
 			missing = err
 		}
 	}

@@ -19,8 +19,8 @@ func (f *File) flushWhenFull() {
 		case <-f.store.open.Done():
 			return
 		}
-		_ = f.flush() // what fails stays in memory, and the next save reports it
-		if f.store.saving.TryLock() {
+		_ = f.flush()                                            // what fails stays in memory, and the next save reports it
+		if !f.store.running.Load() && f.store.saving.TryLock() { // later each save does it, so that a crash seldom leaves a stale name
 			f.fold(f.store.open)
 			f.store.saving.Unlock()
 		}

@@ -136,7 +136,7 @@ func (s *state) verify() (err error) {
 	}
 	data, err := s.frame(0)
 	if err != nil || gob.NewDecoder(bytes.NewReader(data)).Decode(&s.header) != nil {
-		return errors.New("its layout is another release's")
+		return fmt.Errorf("%w: an earlier release saved it", errFormats)
 	}
 	s.first = frameBytes + int64(len(data))
 	return nil

@@ -90,7 +90,7 @@ func (f *File) startRebuild(index int) {
 	})
 }
 
-// rebuild feeds the ledger to a second copy of the file's summary, and takes from that each block that this replica lacks.
+// rebuild feeds the ledger to a second copy of the file's summary, and takes from its files each block that this replica lacks.
 func (f *File) rebuild(ctx context.Context) error {
 	s := f.store
 	dir, err := os.MkdirTemp(s.dir, ".rebuild")
@@ -131,7 +131,16 @@ func (f *File) rebuild(ctx context.Context) error {
 	if err := catchUp(); err != nil {
 		return err
 	}
-	rebuilt := second.files[f.name]
+	for name, rebuilt := range second.files {
+		if err := s.files[name].mendFrom(rebuilt); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mendFrom needs Store.saving.
+func (f *File) mendFrom(rebuilt *File) error {
 	for at := int64(0); at+blockBytes <= rebuilt.Size(); at += blockBytes {
 		if data := make([]byte, blockBytes); !f.read(data, at) {
 			if _, err := rebuilt.ReadAt(data, at); err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"slices"
 
@@ -134,7 +135,11 @@ func (s *Store) resume(ctx context.Context, from candidate, saved *state, restor
 		_ = os.Remove(s.path())
 		return fmt.Errorf("the snapshot %s could not be loaded; start again: %w", from.name, err)
 	}
-	s.log.DebugContext(ctx, "starting from a snapshot", "snapshot", from.name, "sequence", saved.Sequence, "commits", saved.Commits)
+	level := slog.LevelDebug
+	if from.revision != 0 {
+		level = slog.LevelInfo
+	}
+	s.log.Log(ctx, level, "starting from a snapshot", "snapshot", from.name, "sequence", saved.Sequence, "commits", saved.Commits)
 	return nil
 }
 

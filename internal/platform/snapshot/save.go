@@ -26,23 +26,21 @@ func (s *Store) schedule(commits int) { s.next = s.last.Sequence + uint64(max(sa
 // Run saves and shares snapshots as the ledger grows, at each period if it has grown at all, and once more when ctx ends.
 // It calls beforeWrite between taking each snapshot and writing it.
 func (s *Store) Run(ctx context.Context, period time.Duration, beforeWrite func() error) {
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
-	for last, failing := false, false; !last; {
+	s.running.Store(true)
+	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastShareFor, cancel) })()
+	for wait, last, failing := period, false, false; !last; {
 		select {
 		case <-s.due:
-		case <-ticker.C:
+		case <-time.After(wait):
 		case <-ctx.Done():
 		}
-		work := ctx
-		if last = ctx.Err() != nil; last {
-			var cancel context.CancelFunc
-			work, cancel = context.WithTimeout(context.WithoutCancel(ctx), lastShareFor)
-			defer cancel()
-		}
+		last, wait = ctx.Err() != nil, period
+		began := time.Now()
 		saveErr, shareErr := s.saveAndShare(work, beforeWrite)
-		if !last && ctx.Err() != nil {
-			continue
+		if shareErr == nil {
+			wait = max(period, 10*time.Since(began)) // a large snapshot takes a tenth of the time at most
 		}
 		if saveErr != nil {
 			s.log.Warn("cannot save a snapshot, so the next start reads more of the ledger", "error", saveErr)

@@ -12,8 +12,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// claimLasts is how long a slot is left to the replica that is writing it. Safety does not depend on it.
-const claimLasts = time.Minute
+// A slot is left to the replica that is writing it for claimLasts, or for claimHolds if no other is free. Safety depends on neither.
+const claimLasts, claimHolds = time.Minute, 5 * time.Second
 
 // Share has the store exchange snapshots with the other replicas of its process. It comes before Restore.
 func (s *Store) Share(with Sharing) error {
@@ -56,6 +56,9 @@ func (s *Store) share(ctx context.Context, stream jetstream.Stream) error {
 		}
 		slices.SortStableFunc(all, func(a, b slot) int { return cmp.Compare(worth(a), worth(b)) })
 		free := slices.IndexFunc(all[:slots-1], func(at slot) bool { return !busy(at) }) // never the newest
+		if free < 0 {
+			free = slices.IndexFunc(all[:slots-1], func(at slot) bool { return time.Since(at.written) > claimHolds })
+		}
 		if free < 0 {
 			return nil
 		}

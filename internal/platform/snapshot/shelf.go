@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"gocloud.dev/blob"
 
 	"github.com/remit/remit/internal/base/backoff"
 	"github.com/remit/remit/internal/base/durable"
@@ -32,7 +33,7 @@ type Sharing struct {
 	// Key signs snapshots. Without one they are only checked for damage.
 	Key []byte
 	// Blocks, if set, takes the blocks of files in place of NATS. BlocksAt names it.
-	Blocks   Bucket
+	Blocks   *blob.Bucket
 	BlocksAt string
 }
 
@@ -48,6 +49,9 @@ func (s *shelf) open(ctx context.Context) (jetstream.Stream, error) {
 	ctx, cancel := context.WithTimeout(ctx, findFor)
 	defer cancel()
 	for {
+		if !s.NATS.IsConnected() {
+			return nil, nats.ErrDisconnected
+		}
 		before := s.NATS.LastError()
 		stream, err := s.find(ctx)
 		if err == nil {

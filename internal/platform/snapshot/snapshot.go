@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 
@@ -39,6 +40,7 @@ type Store struct {
 	open       context.Context
 	close      context.CancelFunc
 	background sync.WaitGroup
+	running    atomic.Bool
 
 	// saving is held for the whole of a save, and to give a block of a file other bytes.
 	saving sync.Mutex

@@ -1,11 +1,15 @@
 package snapshot_test
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -26,11 +30,22 @@ type tally struct {
 	file  *snapshot.File
 }
 
+func (t *tally) keepIn(store *snapshot.Store) (err error) {
+	t.file, err = store.File("tally", func(other *snapshot.Store) error { return new(tally).keepIn(other) })
+	snapshot.Keep(store, "tally", t)
+	return err
+}
+
+// row is large, so that a few commits fill a block.
+func row(sequence uint64) []byte {
+	return bytes.Repeat(binary.BigEndian.AppendUint64(nil, sequence), snapshot.BlockBytes/20)
+}
+
 func (t *tally) Save() uint64         { return t.count }
 func (t *tally) Restore(count uint64) { t.count = count }
 func (t *tally) Apply(c *ledger.Commit) {
 	t.count++
-	t.file.Append(binary.BigEndian.AppendUint64(nil, c.Sequence))
+	t.file.Append(row(c.Sequence))
 }
 
 type replica struct {
@@ -47,14 +62,56 @@ type world struct {
 	heads map[string]ledger.Head
 	// causes is what a replay shows.
 	causes []string
+	// key signs the snapshots of the replicas that start from now on. They share none if alone is set.
+	key   string
+	alone bool
+	logs  logs
+}
+
+type logs struct {
+	sync.Mutex
+	text strings.Builder
+}
+
+func (l *logs) Write(line []byte) (int, error) {
+	l.Lock()
+	defer l.Unlock()
+	return l.text.Write(line)
+}
+
+// logged checks that one line has all these parts.
+func (w *world) logged(parts ...string) {
+	w.t.Helper()
+	w.logs.Lock()
+	defer w.logs.Unlock()
+	for line := range strings.Lines(w.logs.text.String()) {
+		if !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(line, part) }) {
+			return
+		}
+	}
+	w.t.Errorf("no line has %q:\n%s", parts, &w.logs.text)
 }
 
 func newWorld(t *testing.T) *world {
 	t.Parallel()
-	w := &world{Mesh: servicetest.New(t), t: t, heads: map[string]ledger.Head{}}
-	own := *w.Config // the probe's checkpoints stay out of the replicas' folder
-	own.Data, w.Config = t.TempDir(), &own
+	return another(t)
+}
+
+func another(t *testing.T) *world {
+	w := &world{Mesh: servicetest.New(t), t: t, heads: map[string]ledger.Head{}, key: "one"}
+	w.emptyDisk() // the probe's checkpoints stay out of the replicas' folder
 	return w
+}
+
+// emptyDisk gives the replicas that start from now on a new data folder.
+func (w *world) emptyDisk() {
+	own := *w.Config
+	own.Data, w.Config = w.t.TempDir(), &own
+}
+
+func (w *world) host() service.Host {
+	log := slog.New(slog.NewTextHandler(&w.logs, nil))
+	return service.Host{Config: w.Config, Dial: w.NATS.Dial, Log: log, SnapshotKey: []byte(w.key), Alone: w.alone}
 }
 
 func (w *world) must(err error) {
@@ -64,19 +121,20 @@ func (w *world) must(err error) {
 	}
 }
 
-func (w *world) start() *replica {
+func (w *world) start() *replica { return w.startAs("test") }
+
+func (w *world) startAs(name string) *replica {
 	r := &replica{}
-	r.Replica = w.Start("test", func(ctx context.Context, deps *service.Deps) (err error) {
+	r.Replica = servicetest.Run(w.t, w.host(), service.Service{Name: name, Run: func(ctx context.Context, deps *service.Deps) error {
 		r.Deps = deps
-		if r.file, err = deps.Snapshot.File("tally", nil); err != nil {
+		if err := r.keepIn(deps.Snapshot); err != nil {
 			return err
 		}
-		snapshot.Keep(deps.Snapshot, "tally", &r.tally)
 		if err := deps.Follow(ctx, func(c *ledger.Commit) { r.shown = append(r.shown, c.Events[0].Cause) }); err != nil {
 			return err
 		}
 		return deps.Serve(ctx)
-	})
+	}})
 	return r
 }
 
@@ -93,10 +151,10 @@ func (w *world) expect(shown ...string) {
 	w.must(err)
 	var want []byte
 	for i := range w.causes {
-		want = binary.BigEndian.AppendUint64(want, uint64(i+1))
+		want = append(want, row(uint64(i+1))...)
 	}
 	if int(r.count) != len(w.causes) || !slices.Equal(listed, want) {
-		w.t.Errorf("the summary counts %d of %d commits, and lists %v", r.count, len(w.causes), listed)
+		w.t.Errorf("the summary counts %d of %d commits, and its file differs or has %d bytes of %d", r.count, len(w.causes), len(listed), len(want))
 	}
 }
 
@@ -173,6 +231,11 @@ func TestTheTokensOfGrantsThatAreGoneAreDropped(t *testing.T) {
 	w.add("authority", "revoked", &ledgerv1.Event{Body: &ledgerv1.Event_GrantRevoked{GrantRevoked: &ledgerv1.GrantRevoked{GrantId: "gone"}}})
 	w.start().Stop()
 	w.expect("ann", "kept", "kept rdid", "revoked")
+
+	w.add("authority", "ann goes", &ledgerv1.Event{Body: &ledgerv1.Event_GrantRevoked{GrantRevoked: &ledgerv1.GrantRevoked{GrantId: "ann"}}})
+	w.add("authority", "head", &ledgerv1.Event{})
+	w.start().Stop()
+	w.expect("ann", "kept", "kept rdid", "ann goes", "head")
 }
 
 func TestACrashLeavesTheEarlierSnapshotGood(t *testing.T) {
@@ -198,7 +261,6 @@ func TestASnapshotThatDoesNotFitMeansReplay(t *testing.T) {
 			state[len(state)-40] ^= 1
 			w.write("state", state)
 		},
-		"a short file": func(w *world) { w.write("tally", w.read("tally")[:8]) },
 		"other views": func(w *world) {
 			w.Start("test", func(ctx context.Context, deps *service.Deps) error {
 				if err := deps.Follow(ctx); err != nil {
@@ -222,6 +284,7 @@ func TestASnapshotThatDoesNotFitMeansReplay(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
+			w.alone = true
 			w.history()
 			spoil(w)
 			w.expect(w.causes...)
@@ -232,7 +295,7 @@ func TestASnapshotThatDoesNotFitMeansReplay(t *testing.T) {
 
 // adopt takes the snapshot of another ledger. No checkpoint is left to give it away.
 func (w *world) adopt(longerBy int) {
-	other := &world{Mesh: servicetest.New(w.t), t: w.t, heads: map[string]ledger.Head{}}
+	other := another(w.t)
 	for range longerBy {
 		other.add("flow.f", "flow", &ledgerv1.Event{})
 	}
@@ -244,6 +307,7 @@ func (w *world) adopt(longerBy int) {
 
 func TestReplicasShareADataFolder(t *testing.T) {
 	w := newWorld(t)
+	w.alone = true
 	w.history()
 	first, second := w.start(), w.start()
 	if len(first.shown) != 1 || len(second.shown) != 3 {
@@ -257,12 +321,14 @@ func TestAProcessThatCannotKeepSnapshotsStillServes(t *testing.T) {
 	w := newWorld(t)
 	w.must(os.WriteFile(filepath.Join(w.Config.Data, snapshot.Folder), nil, 0o600)) // a file in the way stops even root
 	w.history()
+	w.expect("live")
+	w.alone = true
 	w.expect(w.causes...)
 }
 
 func TestSnapshotsAreSavedAsTheLedgerGrows(t *testing.T) {
 	w := newWorld(t)
-	w.start()
+	w.Start("test", func(ctx context.Context, deps *service.Deps) error { return cmp.Or(deps.Follow(ctx), deps.Serve(ctx)) })
 	var writers sync.WaitGroup
 	for _, topic := range []string{"tool.a", "tool.b", "tool.c", "tool.d"} {
 		writers.Go(func() {

@@ -38,10 +38,10 @@ func (c *Checkpointer) Save() Tree {
 	return c.tree.Clone()
 }
 
-// Check refuses to start past the checkpoint, which could then not be compared.
+// Check refuses to start past the checkpoint, which could then not be compared. One of an earlier epoch need not be.
 func (c *Checkpointer) Check(seen Tree) error {
-	if c.held.Size > 0 && seen.Size > c.held.Size {
-		return errors.New("it is newer than the newest checkpoint")
+	if c.held.Size > 0 && seen.Size > c.held.Size && seen.Epoch <= c.held.Epoch {
+		return errors.New("it is newer than the newest checkpoint in this data folder, which the ledger must be compared with")
 	}
 	return nil
 }
