@@ -28,6 +28,7 @@ const (
 	ReasonOutcomeUnknown  = "OUTCOME_UNKNOWN"
 	ReasonCancelled       = "CANCELLED"
 	ReasonInternal        = "INTERNAL"
+	ReasonArchiveAway     = "ARCHIVE_UNAVAILABLE"
 	ReasonDataLoss        = "DATA_LOSS"
 )
 
@@ -39,6 +40,8 @@ var (
 	ErrUnauthenticated = New(codes.Unauthenticated, ReasonUnauthenticated, "the token is missing, malformed, expired or revoked")
 	// ErrBiddingClosed refuses a bid, or any other word on a posting that has closed. No later commit could change that.
 	ErrBiddingClosed = Conflict("BIDDING_CLOSED", "the task is no longer open for bids")
+	// ErrArchiveAway answers a request that depends on what a trim has moved to the archive. The request has done nothing.
+	ErrArchiveAway = New(codes.Unavailable, ReasonArchiveAway, "the answer depends on the ledger's archive, which cannot be read just now; try again")
 
 	errCancelled = New(codes.Canceled, ReasonCancelled, "the request was cancelled")
 	errLate      = Unavailable("the gateway did not answer in time; try again")

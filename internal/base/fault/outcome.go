@@ -22,7 +22,7 @@ func OutcomeUnknown(format string, args ...any) error {
 
 // MayHaveStarted names the run in an Unavailable that cut a submission short. It passes any other error through.
 func MayHaveStarted(err error, runID, key string) error {
-	if !IsUnavailable(err) || MayHaveActed(err) {
+	if !IsUnavailable(err) || MayHaveActed(err) || Reason(err) == ReasonArchiveAway {
 		return err
 	}
 	cause, _, _ := strings.Cut(Status(err).Message(), ";") // without its advice to try again

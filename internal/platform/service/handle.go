@@ -82,6 +82,9 @@ func add[T any, Req mesh.Message[T]](
 		if choices := call.Caller.Namespaces; choices != nil {
 			ctx = context.WithValue(ctx, choicesKey{}, choices)
 		}
+		if call.Caller.NewKey {
+			ctx = context.WithValue(ctx, keyUnusedKey{}, call.Caller.Sequence)
+		}
 		if call.Caller.OverMcp {
 			ctx = context.WithValue(ctx, overMCPKey{}, true)
 		}
@@ -108,6 +111,14 @@ type validUntilKey struct{}
 func ValidUntil(ctx context.Context) time.Time {
 	until, _ := ctx.Value(validUntilKey{}).(time.Time)
 	return grant.Earliest(until, graceUntil(ctx))
+}
+
+type keyUnusedKey struct{}
+
+// KeyUnused gives a ledger sequence up to which the request's idempotency key is known not to have been used, or 0.
+func KeyUnused(ctx context.Context) uint64 {
+	sequence, _ := ctx.Value(keyUnusedKey{}).(uint64)
+	return sequence
 }
 
 type choicesKey struct{}

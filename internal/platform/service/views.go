@@ -47,6 +47,7 @@ func (p *process) openLedger(ctx context.Context, name string, deps *Deps, fail 
 	deps.Erasures = erasure.NewView()
 	snapshot.Keep(deps.Snapshot, "erasures", deps.Erasures)
 	deps.Ledger.OnDamage(p.host.Metrics.Damaged)
+	deps.Ledger.UseHistory(deps.Archive, deps.Snapshot)
 	deps.Ledger.HideWith(deps.Erasures.Hide)
 	deps.Snapshot.HideWith(deps.Erasures.Hide)
 	deps.Payloads.RefuseWhen(deps.Erasures.Due(deps.Ledger.Read))

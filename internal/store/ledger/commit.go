@@ -85,6 +85,9 @@ func (c *Commit) Inline(digest []byte) []byte {
 // RunTopic holds one run.
 func RunTopic(id string) string { return Topic("run", id) }
 
+// IsRun reports whether a topic is a run's.
+func IsRun(topic string) bool { return strings.HasPrefix(topic, runPrefix) }
+
 // Topic holds one named thing, such as a flow. Any name is safe: NATS has no empty token, so "" is a lone %, which no other name gives.
 func Topic(kind, name string) string { return kind + "." + cmp.Or(escape(name), "%") }
 

@@ -27,6 +27,8 @@ type Draft struct {
 	Time             time.Time
 	// Guard is set if the entry was allowed by a grant that may be revoked meanwhile.
 	Guard *Guard
+	// Unused, if set, is a sequence up to which the subject is known to be empty, so the archive need not be asked.
+	Unused uint64
 }
 
 // Seal encodes a draft as the next link of its subject's chain.

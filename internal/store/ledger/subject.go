@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/remit/remit/internal/gen/ledgerv1"
 )
@@ -19,6 +20,18 @@ func (c *Commit) checkSubject(subject string) error {
 		}
 	}
 	return nil
+}
+
+// Matches reports whether a subject fits a pattern with NATS's wildcards.
+func Matches(pattern, subject string) bool {
+	for token := range strings.SplitSeq(pattern, ".") {
+		own, rest, _ := strings.Cut(subject, ".")
+		if own == "" || token != own && token != "*" {
+			return own != "" && token == ">"
+		}
+		subject = rest
+	}
+	return subject == ""
 }
 
 const misplacedRemedy = "No service writes that: find who has the NATS keys, and restore a backup from before it"

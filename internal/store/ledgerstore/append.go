@@ -43,23 +43,27 @@ func (l *Ledger) Append(ctx context.Context, draft ledger.Draft) (*ledger.Commit
 	if commit.Traceparent = telemetry.Traceparent(ctx); commit.Traceparent != "" {
 		msg.Header.Set(telemetry.Header, commit.Traceparent)
 	}
-	msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(draft.After.Sequence, 10))
-
-	first, again := l.send, l.publish
-	if draft.Guard != nil {
-		again = func(ctx context.Context, msg *nats.Msg) (uint64, error) {
-			return l.publishGuarded(ctx, draft.Guard, msg)
-		}
-		first = again
-	}
 	unconfirmed := false
-	for began, try := time.Now(), first; ; try = again {
-		if commit.Sequence, err = try(ctx, msg); errors.Is(err, errAlone) {
-			continue
+	for began, try := time.Now(), l.send; ; try = l.publish {
+		own, guards, err := l.expect(ctx, draft)
+		if err != nil && unconfirmed { // the commit that it has found may be this one
+			return nil, errUnavailable
+		} else if err != nil {
+			return nil, err
+		}
+		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(own, 10))
+		if guards != nil {
+			commit.Sequence, err = l.publishGuarded(ctx, guards, draft.Guard != nil, msg)
+		} else {
+			commit.Sequence, err = try(ctx, msg)
 		}
 		if err == nil {
 			l.appended(commit)
 			return commit, nil
+		}
+		_, answered := errors.AsType[*jetstream.APIError](err)
+		if unconfirmed = unconfirmed || !answered; errors.Is(err, errAlone) {
+			continue
 		}
 		if errors.Is(err, nats.ErrMaxPayload) {
 			return nil, fault.TooLarge("the change does not fit in one ledger commit of %d KiB", l.writer.Conn().MaxPayload()>>10)
@@ -68,21 +72,23 @@ func (l *Ledger) Append(ctx context.Context, draft ledger.Draft) (*ledger.Commit
 			l.log.ErrorContext(ctx, "NATS refused a commit", "error", err)
 			return nil, fault.Unavailable("the ledger cannot store anything now; its disk may be full")
 		}
-		_, answered := errors.AsType[*jetstream.APIError](err)
-		if unconfirmed = unconfirmed || !answered; draft.Guard != nil && !unconfirmed && unexpected(err) {
+		if draft.Guard != nil && !unconfirmed && unexpected(err) {
 			_, err := l.Sync(ctx) // the next decision must see what authority has written
 			return nil, cmp.Or(err, ErrConflict)
 		}
 		// A publish that timed out may have been stored, and a cluster sometimes
 		// refuses a correct expectation. What follows in the subject settles both.
-		if next := l.successor(ctx, msg.Subject, draft.After); next != nil {
-			if next.Id != commit.Id {
-				return nil, ErrConflict
-			}
+		switch next := l.successor(ctx, msg.Subject, draft.After); {
+		case next == nil:
+		case next.Id == commit.Id:
 			l.appended(next)
 			return next, nil
+		case unconfirmed && next.Number > commit.Number: // what came between has been purged
+			return nil, errUnavailable
+		default:
+			return nil, ErrConflict
 		}
-		if time.Since(began) > appendFor || backoff.Sleep(ctx, retryAfter) != nil {
+		if time.Since(began) > appendFor || l.awaitTrim(ctx) != nil || backoff.Sleep(ctx, retryAfter) != nil {
 			l.log.WarnContext(ctx, "a commit was not acknowledged", "error", err)
 			return nil, errUnavailable
 		}

@@ -73,10 +73,10 @@ type chains struct {
 	ended   bool
 }
 
-func (l *Ledger) newChains(namespace, topic string, after uint64) *chains {
-	c := &chains{whole: after == 0, oneTopic: !strings.ContainsAny(topic, "*>"), reached: after, heads: map[[2]string]ledger.Head{}}
+func (l *Ledger) newChains(s selection, after uint64) *chains {
+	c := &chains{whole: after == 0, oneTopic: !strings.ContainsAny(s.topic, "*>"), reached: after, heads: map[[2]string]ledger.Head{}}
 	c.seen = l.Sequence() // first, so that the head is no older
-	c.head, _ = l.headOf(namespace, topic)
+	c.head, _ = l.headOf(s.namespace, s.topic)
 	return c
 }
 

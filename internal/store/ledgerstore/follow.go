@@ -2,7 +2,6 @@ package ledgerstore
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -103,7 +102,9 @@ func (l *Ledger) apply(ctx context.Context, msg jetstream.Msg, views []ledger.Vi
 		return nil
 	}
 	if sequence > next {
-		return l.damaged(ctx, "ledger", fmt.Errorf("the ledger lacks messages %d to %d. Restore a backup with `remit restore FILE --accept-loss`", next, sequence-1))
+		if err := l.bridge(ctx, sequence-1, views); err != nil {
+			return err
+		}
 	}
 	commit, err := ledger.Decode(msg.Subject(), sequence, msg.Headers().Get(telemetry.Header), msg.Data())
 	if commit != nil {

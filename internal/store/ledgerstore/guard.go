@@ -21,21 +21,27 @@ func (l *Ledger) Guard(namespace string) *ledger.Guard {
 }
 
 // publishGuarded sends a commit in an atomic batch, since a message can expect only one subject's
-// last sequence. The other message is an empty barrier, which expects authority's.
-func (l *Ledger) publishGuarded(ctx context.Context, guard *ledger.Guard, msg *nats.Msg) (uint64, error) {
-	// A cluster refuses writes to a subject while an expectation on it is in flight.
-	// One at a time leaves gaps, so that guarded commits cannot keep a revocation out.
-	shared, _ := l.guarding.LoadOrStore(guard.Subject, semaphore.NewWeighted(1))
-	turn := shared.(*semaphore.Weighted)
-	if err := turn.Acquire(ctx, 1); err != nil {
-		return 0, err
+// last sequence. Each guard is expected by an empty barrier. If inTurn is set, the first is authority's.
+func (l *Ledger) publishGuarded(ctx context.Context, guards []ledger.Guard, inTurn bool, msg *nats.Msg) (uint64, error) {
+	if inTurn {
+		// A cluster refuses writes to a subject while an expectation on it is in flight.
+		// One at a time leaves gaps, so that guarded commits cannot keep a revocation out.
+		shared, _ := l.guarding.LoadOrStore(guards[0].Subject, semaphore.NewWeighted(1))
+		turn := shared.(*semaphore.Weighted)
+		if err := turn.Acquire(ctx, 1); err != nil {
+			return 0, err
+		}
+		defer turn.Release(1)
 	}
-	defer turn.Release(1)
-	barrier := nats.NewMsg(barrierSubject)
-	barrier.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, guard.Subject)
-	barrier.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(guard.Sequence, 10))
-	first, err := l.publishBatch(ctx, []*member{{msg: barrier}, {msg: msg}})
-	return first + 1, err
+	var batch []*member
+	for _, guard := range guards {
+		barrier := nats.NewMsg(barrierSubject)
+		barrier.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, guard.Subject)
+		barrier.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(guard.Sequence, 10))
+		batch = append(batch, &member{msg: barrier})
+	}
+	first, err := l.publishBatch(ctx, append(batch, &member{msg: msg}))
+	return first + uint64(len(guards)), err
 }
 
 // unexpected reports that NATS stored nothing, because a subject did not end where it was expected to.

@@ -4,6 +4,7 @@
 //     thought. That check is the only fence between replicas.
 //   - Each commit carries the hash of the one before it in its subject.
 //   - A process follows the stream once, and every view in it sees every commit, in order.
+//   - A trim moves old commits out of NATS. Readers and views still see one ledger, and a gap that no trim covers is a loss.
 //   - After Sync, the views hold all that any replica had committed before it was called.
 package ledgerstore
 
@@ -14,11 +15,14 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 
 	"github.com/remit/remit/internal/base/fault"
+	"github.com/remit/remit/internal/store/archive"
 	"github.com/remit/remit/internal/store/ledger"
 )
 
@@ -37,6 +41,13 @@ type Ledger struct {
 	appended       func(*ledger.Commit)
 	onDamage       func(store string)
 	hide           func(*ledger.Commit) *ledger.Commit
+
+	archive       *archive.Archive
+	keeper        Keeper
+	warnOfArchive rate.Sometimes
+	// trimmed is the last trim that the views have seen. NATS is known to have purged up to purged.
+	trimmed atomic.Pointer[ledger.Commit]
+	purged  atomic.Uint64
 
 	progress progress
 	barrier  barrier
@@ -83,6 +94,7 @@ func Open(ctx context.Context, nc *nats.Conn, log *slog.Logger) (*Ledger, error)
 	}
 	l.lost, l.lose = context.WithCancelCause(context.Background())
 	l.progress.waiting = map[uint64]chan struct{}{}
+	l.warnOfArchive.Interval = time.Minute
 	l.epoch.Store(1)
 	return l, nil
 }

@@ -83,7 +83,7 @@ func (l *Ledger) holds(ctx context.Context, commit *ledger.Commit) (bool, error)
 		l.suspectLoss(commit.Sequence)
 		return false, err
 	}
-	for stored, err := range l.commits(ctx, commit.Namespace, commit.Topic, commit.Sequence-1) {
+	for stored, err := range l.commits(ctx, selection{commit.Namespace, commit.Topic, commit.Sequence}, commit.Sequence-1) {
 		return err == nil && stored.Id == commit.Id, err
 	}
 	_, err := l.head() // a server that is closing finds nothing either

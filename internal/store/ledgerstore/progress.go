@@ -52,6 +52,19 @@ func (p *progress) reach(sequence uint64) {
 	}
 }
 
+// skipTo is reach across a gap.
+func (p *progress) skipTo(sequence uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.sequence.Store(sequence)
+	for awaited, reached := range p.waiting {
+		if awaited <= sequence {
+			close(reached)
+			delete(p.waiting, awaited)
+		}
+	}
+}
+
 func (p *progress) position() (sequence uint64, awaited bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

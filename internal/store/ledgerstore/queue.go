@@ -1,6 +1,7 @@
 package ledgerstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,19 +54,23 @@ func (l *Ledger) Backlog(ctx context.Context, name string) (uint64, error) {
 	return queue.CachedInfo().NumPending + uint64(queue.CachedInfo().NumAckPending), nil
 }
 
-// QueuePositions gives, for each queue, a sequence up to which all is acknowledged. It is for a backup.
+// QueuePositions gives, for each queue, a sequence up to which all is acknowledged. A backup saves them, and a trim stops at them.
 func QueuePositions(ctx context.Context, js jetstream.JetStream) (map[string]uint64, error) {
 	stream, err := js.Stream(ctx, Stream)
 	if err != nil {
 		return nil, fmt.Errorf("list the ledger's queues: %w", err)
 	}
-	positions, consumers := map[string]uint64{}, stream.ListConsumers(ctx)
-	for info := range consumers.Info() {
-		if name, ok := strings.CutPrefix(info.Name, queuePrefix); ok {
-			positions[name] = max(info.AckFloor.Stream+1, info.Config.OptStartSeq) - 1
+	positions, consumers := map[string]uint64{}, stream.ConsumerNames(ctx) // a cluster's list of their states leaves out any that is slow to answer
+	var failed error
+	for consumer := range consumers.Name() {
+		if name, ok := strings.CutPrefix(consumer, queuePrefix); ok {
+			queue, err := stream.Consumer(ctx, consumer)
+			if failed = cmp.Or(failed, err); err == nil {
+				positions[name] = max(queue.CachedInfo().AckFloor.Stream+1, queue.CachedInfo().Config.OptStartSeq) - 1
+			}
 		}
 	}
-	if err := consumers.Err(); err != nil {
+	if err := cmp.Or(consumers.Err(), failed); err != nil {
 		return nil, fmt.Errorf("list the ledger's queues: %w", err)
 	}
 	return positions, nil

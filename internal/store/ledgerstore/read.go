@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
+	"math"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -32,13 +32,35 @@ func (l *Ledger) ReadOn(ctx context.Context, nc *nats.Conn) (err error) {
 	return err
 }
 
-// Read gives one topic's commits after a ledger sequence, oldest first: at
-// least all that were acknowledged before it was called. It uses no consumer.
-// With AnyNamespace and AnyTopic, it reads the whole ledger. A break in a chain is DATA_LOSS.
-func (l *Ledger) Read(ctx context.Context, namespace, topic string, after uint64) iter.Seq2[*ledger.Commit, error] {
+// selection is the commits of one subject or of many, up to a sequence.
+type selection struct {
+	namespace, topic string
+	through          uint64
+}
+
+func (s selection) subject() string { return ledger.Subject(s.namespace, s.topic) }
+
+// single reports whether it is one chain. A run is in one namespace, even if a reader does not know which.
+func (s selection) single() bool {
+	return !strings.ContainsAny(s.topic, "*>") && (s.namespace != ledger.AnyNamespace || ledger.IsRun(s.topic))
+}
+
+// Read gives one topic's commits after a ledger sequence, oldest first: at least all that were acknowledged
+// before it was called, trimmed or not. It uses no consumer. A break in a chain is DATA_LOSS.
+// With AnyNamespace and AnyTopic, it reads the whole ledger. A wildcard topic reads all of the archive after that sequence.
+func (l *Ledger) Read(ctx context.Context, namespace, topic string, after uint64) Commits {
+	return l.ReadTo(ctx, namespace, topic, after, math.MaxUint64)
+}
+
+// ReadTo is Read that looks no further than a sequence.
+func (l *Ledger) ReadTo(ctx context.Context, namespace, topic string, after, through uint64) Commits {
+	s := selection{namespace, topic, through}
 	return func(yield func(*ledger.Commit, error) bool) {
-		chains := l.newChains(namespace, topic, after)
-		for commit, err := range l.commits(ctx, namespace, topic, after) {
+		chains := l.newChains(s, after)
+		for commit, err := range l.commits(ctx, s, after) {
+			if err == nil && commit.Sequence > through {
+				return
+			}
 			if err == nil {
 				if err = chains.add(commit); err != nil {
 					err = l.damaged(ctx, "ledger", err)
@@ -52,28 +74,37 @@ func (l *Ledger) Read(ctx context.Context, namespace, topic string, after uint64
 				return
 			}
 		}
-		if err := chains.end(); err != nil {
+		if err := chains.end(); err != nil && through >= l.Sequence() {
 			yield(nil, l.damaged(ctx, "ledger", err))
 		}
 	}
 }
 
 // commits is Read without its checks. Its caller must stop at an error.
-func (l *Ledger) commits(ctx context.Context, namespace, topic string, after uint64) iter.Seq2[*ledger.Commit, error] {
-	subject := ledger.Subject(namespace, topic)
+func (l *Ledger) commits(ctx context.Context, s selection, after uint64) Commits {
 	return func(yield func(*ledger.Commit, error) bool) {
-		last, err := l.lastOnLeader(ctx, subject)
-		for more, promised := true, false; err == nil && (more || after < last); promised = more {
+		last, err := l.lastOnLeader(ctx, s.subject())
+		for more, promised := true, false; err == nil && after < s.through && (more || after < last); {
 			if !more { // a replica that is behind has answered
 				if err = backoff.Sleep(ctx, retryAfter); err != nil {
 					break
 				}
 			}
 			var page []*jetstream.RawStreamMsg
-			if page, more, err = l.page(ctx, subject, after); err != nil {
+			var trim *ledger.Commit
+			if page, more, trim, err = l.pageOrTrim(ctx, s, after); err != nil {
 				break
 			}
-			if len(page) == 0 && promised && !l.clustered && !strings.ContainsAny(topic, "*>") {
+			if trim != nil {
+				for commit, err := range l.history(ctx, trim, s, after) {
+					if !yield(commit, err) {
+						return
+					}
+				}
+				after, promised = through(trim), false
+				continue
+			}
+			if len(page) == 0 && promised {
 				yield(nil, l.damaged(ctx, "ledger", errTail(after)))
 				return
 			}
@@ -83,12 +114,32 @@ func (l *Ledger) commits(ctx context.Context, namespace, topic string, after uin
 					return
 				}
 			}
+			promised = more && s.single() && !l.clustered
 		}
 		if err != nil {
 			l.log.DebugContext(ctx, "a ledger read failed", "error", err)
 			yield(nil, errUnavailable)
 		}
 	}
+}
+
+// pageOrTrim gives the next page, or else a trim whose purge may have taken a part of it, before or during the read.
+func (l *Ledger) pageOrTrim(ctx context.Context, s selection, after uint64) (page []*jetstream.RawStreamMsg, more bool, trim *ledger.Commit, err error) {
+	if trim = l.Trimmed(); !s.single() && after < through(trim) {
+		return nil, true, trim, nil
+	}
+	if page, more, err = l.page(ctx, s.subject(), after); err != nil {
+		return nil, false, nil, err
+	}
+	if trim, err = l.newestTrim(ctx); err != nil || after >= through(trim) {
+		return page, more, nil, err
+	}
+	if s.single() && len(page) > 0 && page[0].Sequence > through(trim) {
+		if first, _ := ledger.Decode(page[0].Subject, page[0].Sequence, "", page[0].Data); first != nil && first.Number == 1 {
+			return page, more, nil, nil // it began after the trim, so it needs no archive
+		}
+	}
+	return nil, true, trim, nil
 }
 
 // At gives the commit at a sequence that the views have seen.
@@ -103,14 +154,18 @@ func (l *Ledger) At(ctx context.Context, sequence uint64) (*ledger.Commit, error
 func (l *Ledger) at(ctx context.Context, sequence uint64) (*ledger.Commit, error) {
 	ctx, cancel := context.WithTimeout(ctx, appendFor)
 	defer cancel()
-	for missed := false; ; {
+	for trim, missed := l.Trimmed(), false; ; {
+		if sequence <= through(trim) {
+			return l.historyAt(ctx, sequence)
+		}
 		asking, done := context.WithTimeout(ctx, publishFor)
 		msg, err := l.stream.GetMsg(asking, sequence)
 		done()
 		if err == nil {
 			return l.decode(ctx, msg)
 		}
-		if errors.Is(err, jetstream.ErrMsgNotFound) && !l.clustered {
+		absent := errors.Is(err, jetstream.ErrMsgNotFound)
+		if trim, err = l.newestTrim(ctx); absent && err == nil && sequence > through(trim) && !l.clustered {
 			if missed { // twice, since a server that is closing finds nothing either
 				return nil, l.damaged(ctx, "ledger", fmt.Errorf("ledger message %d is missing or damaged", sequence))
 			}

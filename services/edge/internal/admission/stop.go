@@ -42,7 +42,9 @@ func (r *Request) markUnknownOutcome(err error) error {
 // submit gives every submission an idempotency key. The key fixes the run's id, so the edge can tell the
 // caller which run may have started even if execution never answers.
 func (r *Request) submit(ctx context.Context, request *remitv1.RunRequest, forward func() error) error {
-	request.IdempotencyKey = cmp.Or(request.IdempotencyKey, ids.New("key"))
+	if r.resolution.Caller.NewKey = request.IdempotencyKey == ""; r.resolution.Caller.NewKey {
+		request.IdempotencyKey = ids.New("key")
+	}
 	err := forward()
 	if !mesh.Unanswered(err) && ctx.Err() == nil {
 		return err

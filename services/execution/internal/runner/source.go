@@ -20,7 +20,9 @@ func (r *Runner) Source(ctx context.Context, ref Ref, commits uint64) (*run.Sour
 		return blob, err
 	})
 	for commit, err := range r.deps.Ledger.Read(ctx, ref.Namespace, ledger.RunTopic(ref.ID), 0) {
-		if err != nil {
+		if fault.Reason(err) == fault.ReasonDataLoss {
+			return nil, err
+		} else if err != nil {
 			return nil, errUnread
 		}
 		if source.Apply(commit); source.Commits == commits {

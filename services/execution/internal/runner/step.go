@@ -16,6 +16,7 @@ import (
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/lang/label"
 	"github.com/remit/remit/internal/platform/mesh"
+	"github.com/remit/remit/internal/platform/service"
 	"github.com/remit/remit/internal/store/ledger"
 	"github.com/remit/remit/internal/store/ledgerstore"
 	"github.com/remit/remit/internal/store/payloadstore"
@@ -93,6 +94,9 @@ func (a *actor) commit(ctx context.Context, namespace string, commands []*job) (
 	decision, err := tx.Close()
 	if err == nil && len(decision.Events) > 0 {
 		draft := ledger.Draft{Namespace: namespace, Topic: ledger.RunTopic(a.id), After: a.head, Time: world.Now}
+		if a.head.Number == 0 {
+			draft.Unused = service.KeyUnused(commands[0].ctx)
+		}
 		if decision.Guarded {
 			draft.Guard = guard
 		}
