@@ -137,6 +137,9 @@ services:
     command: [serve, monitoring]
     working_dir: /remit/monitoring
     volumes: ["monitoring:/remit/monitoring", *config]
+    environment:
+      <<: *environment
+      REMIT_NATS_TRIMMER_CREDENTIALS_FILE: trimmer.nk
 
   edge:
     <<: *service

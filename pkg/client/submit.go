@@ -23,7 +23,8 @@ import (
 // submit sends a run with an idempotency key, so that it can send it again if the outcome is unknown. If the
 // gateway cannot be reached or refuses the run, submit returns that error at once.
 func (c *conn) submit(ctx context.Context, method string, request *remitv1.RunRequest, reply any, options []grpc.CallOption) error {
-	if request.GetIdempotencyKey() == "" { // on a copy, since the caller may use its request for another run
+	madeKey := request.GetIdempotencyKey() == ""
+	if madeKey { // on a copy, since the caller may use its request for another run
 		request = cmp.Or(proto.CloneOf(request), &remitv1.RunRequest{})
 		request.IdempotencyKey = ids.New("key")
 	}
@@ -31,6 +32,10 @@ func (c *conn) submit(ctx context.Context, method string, request *remitv1.RunRe
 	var overGRPC peer.Peer
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { overHTTP.Store(true) }})
 	first := c.invoke(traced, method, request, reply, append([]grpc.CallOption{grpc.Peer(&overGRPC)}, options...))
+	if madeKey && Reason(first) == fault.ReasonArchiveAway { // the gateway knows that a key of its own making is new
+		request.IdempotencyKey = ""
+		return c.invoke(ctx, method, request, reply, options)
+	}
 	broke := Reason(first) == "" && (overHTTP.Load() || overGRPC.Addr != nil)
 	if status.Code(first) != codes.Unavailable || !broke && Metadata(first)[fault.KeyRunID] == "" {
 		return first

@@ -10,6 +10,7 @@ import (
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/lang/policy"
 	"github.com/remit/remit/internal/store/ledger"
+	"github.com/remit/remit/internal/store/ledgerstore"
 	"github.com/remit/remit/pkg/remitv1"
 	"github.com/remit/remit/services/execution/internal/replay"
 )
@@ -44,12 +45,13 @@ func (s *server) replayPolicy(ctx context.Context, caller *grant.Grant, request 
 	r := replay.New(draft, period, func(commit *ledger.Commit, ref *ledgerv1.Payload) ([]byte, error) {
 		return s.Payloads.Load(ctx, ref, commit.Inline)
 	})
-	for _, source := range []string{ledger.Root, namespace} { // the operator is registered in the first
-		for commit, err := range s.Ledger.Read(ctx, source, ledger.AnyTopic, 0) {
+	operator := s.Ledger.ReadTo(ctx, ledger.Root, ledger.AuthorityTopic, 0, end)
+	for _, commits := range []ledgerstore.Commits{operator, s.Ledger.ReadTo(ctx, namespace, ledger.AnyTopic, 0, end)} {
+		for commit, err := range commits {
 			if err != nil {
 				return nil, err
 			}
-			if commit.Sequence > end || r.Past(commit) {
+			if r.Past(commit) {
 				break
 			}
 			if err := r.Apply(commit); err != nil {

@@ -1,6 +1,6 @@
 // Package monitoring shows what the ledger holds: event streams, the lists of
 // runs and approvals, and the audit record. It sends webhooks, and its watchdog reports
-// agents that have gone silent. It writes nothing to the ledger.
+// agents that have gone silent. All that it writes to the ledger is the record of each trim.
 package monitoring
 
 import (
@@ -74,7 +74,7 @@ func Run(ctx context.Context, deps *service.Deps) error {
 
 	s.register()
 	deps.Metrics.WatchApprovals("verdict", s.approvals.AwaitingPeople)
-	return deps.Serve(ctx, s.reportSilences)
+	return deps.Serve(ctx, s.reportSilences, s.trim)
 }
 
 func (s *server) register() {

@@ -54,13 +54,17 @@ func needsTLS(cfg *config.Config) bool {
 	return false
 }
 
-// configureCallers sets the edge and authority up for the NATS transport, if the config has their keys for it.
-func configureCallers(ctx context.Context, host *service.Host, name string, log *slog.Logger, options ...nats.Option) (err error) {
+// configureOwnKeys gives a service the NATS key that only it has, if the config names one: the edge's
+// and authority's for the NATS transport, and monitoring's for trimming.
+func configureOwnKeys(ctx context.Context, host *service.Host, name string, log *slog.Logger, options ...nats.Option) (err error) {
 	cfg := *host.Config
 	switch {
 	case name == mesh.Edge && cfg.NATS.CallersCredentialsFile != "":
 		cfg.NATS.CredentialsFile = cfg.NATS.CallersCredentialsFile
 		host.DialCallers = func() (*nats.Conn, error) { return connect(ctx, &cfg, "callers", log, options...) }
+	case name == mesh.Monitoring && cfg.NATS.TrimmerCredentialsFile != "":
+		cfg.NATS.CredentialsFile = cfg.NATS.TrimmerCredentialsFile
+		host.DialTrimmer = func() (*nats.Conn, error) { return connect(ctx, &cfg, "trimmer", log, options...) }
 	case name == mesh.Authority && cfg.NATS.CalloutKeyFile != "":
 		host.CalloutKey, _, err = provision.ReadKey(cfg.NATS.CalloutKeyFile)
 	}

@@ -69,7 +69,7 @@ func Serve(ctx context.Context, name string, cfg *config.Config, log *slog.Logge
 		return err
 	}
 	host.SnapshotKey = host.DigestKey
-	if err := configureCallers(ctx, &host, name, log, certificates.option); err != nil {
+	if err := configureOwnKeys(ctx, &host, name, log, certificates.option); err != nil {
 		return err
 	}
 	err = service.Run(ctx, admin.watch(host), services(nil)[slices.Index(Names(), name)])

@@ -76,7 +76,7 @@ func prepareStreams(ctx context.Context, nc *nats.Conn, cfg *config.Config, repl
 		return false, err
 	}
 	stream, err := js.Stream(ctx, ledgerstore.Stream) // the last stream to be made
-	if err == nil { // an earlier release made no stream for snapshots
+	if err == nil {                                   // an earlier release made no stream for snapshots
 		return stream.CachedInfo().State.Msgs > 0, snapshot.CreateStream(ctx, js, stream.CachedInfo().Config.Replicas)
 	}
 	if !errors.Is(err, jetstream.ErrStreamNotFound) {

@@ -16,7 +16,11 @@ func Inbox(publicKey string) string { return "_INBOX." + publicKey }
 const (
 	js           = "$JS.API."
 	readPayloads = js + "STREAM.MSG.GET." + payloadstore.Stream
+	purgeLedger  = js + "STREAM.PURGE." + ledgerstore.Stream
 )
+
+// trimmerPublishes lets one user purge the ledger, and read how far the last trim says to.
+var trimmerPublishes = []string{purgeLedger, js + "STREAM.INFO." + ledgerstore.Stream, js + "STREAM.MSG.GET." + ledgerstore.Stream}
 
 // publishes lists where a service other than the edge may publish.
 func publishes(service string) []string {
@@ -44,6 +48,7 @@ func publishes(service string) []string {
 		mesh.Verification: {readPayloads},
 		mesh.Monitoring: {
 			readPayloads, "remit.mesh.execution.ReportSilence", "remit.mesh.execution.LabelGrant", "remit.mesh.execution.RecordExport",
+			ledger.TrimSubject, js + "CONSUMER.NAMES." + ledgerstore.Stream,
 			"$JS.ACK.>", // webhooks' consumers; where the stream's name comes in the subject depends on the server
 		},
 	}[service])

@@ -39,6 +39,7 @@ const (
 	CAFile      = "ca.crt"
 	UserFile    = "nats.nk"
 	CallersFile = "callers.nk"
+	TrimmerFile = "trimmer.nk"
 	CalloutFile = "callout.nk"
 	ServerFile  = "nats.conf"
 

@@ -26,10 +26,11 @@ type user struct {
 // writeServer gives each party its NATS keys, and the servers a configuration that knows them.
 func writeServer(dir string, plan Plan) error {
 	var conf struct {
-		Admin, Edge, Callers, Issuer string
-		Inner                        []user
-		Users, Routes, EdgeImports   []string
+		Admin, Edge, Callers, Issuer, Purge string
+		Inner                               []user
+		Users, Routes, EdgeImports          []string
 	}
+	conf.Purge = purgeLedger
 	var err error
 	if conf.Issuer, err = ensureKey(filepath.Join(dir, mesh.Authority, CalloutFile), nkeys.PrefixByteAccount); err != nil {
 		return err
@@ -46,6 +47,8 @@ func writeServer(dir string, plan Plan) error {
 			conf.Inner = append(conf.Inner, user{service, key, publishes(service), subscribes(service, key)})
 		}
 	}
+	trimmer := addUser(mesh.Monitoring, TrimmerFile)
+	conf.Inner = append(conf.Inner, user{"trimmer", trimmer, trimmerPublishes, []string{Inbox(trimmer) + ".>"}})
 	if err != nil {
 		return err
 	}

@@ -38,6 +38,8 @@ type NATS struct {
 	CredentialsFile string `yaml:"credentials_file"`
 	// CallersCredentialsFile is the edge's user in the account of outside callers.
 	CallersCredentialsFile string `yaml:"callers_credentials_file"`
+	// TrimmerCredentialsFile is monitoring's second user, which may purge the ledger.
+	TrimmerCredentialsFile string `yaml:"trimmer_credentials_file"`
 	// CalloutKeyFile is the key with which authority authenticates those callers.
 	CalloutKeyFile string `yaml:"callout_key_file"`
 }

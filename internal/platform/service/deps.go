@@ -144,6 +144,19 @@ func (d *Deps) DialCallers() (*nats.Conn, error) {
 	return nil, nil
 }
 
+// DialTrimmer connects as the NATS user that may purge the ledger.
+func (d *Deps) DialTrimmer() (*nats.Conn, error) {
+	if dial := d.process.host.DialTrimmer; dial != nil {
+		return dial()
+	}
+	return d.process.host.Dial("trimmer")
+}
+
+// SnapshotsCover gives the last commit that every service's shared snapshot has.
+func (d *Deps) SnapshotsCover(ctx context.Context) (uint64, error) {
+	return snapshot.Covered(ctx, d.process.reads)
+}
+
 // CalloutKey signs the answers that let outside callers into NATS. It is nil if there are to be none.
 func (d *Deps) CalloutKey() nkeys.KeyPair { return d.process.host.CalloutKey }
 

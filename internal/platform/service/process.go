@@ -33,6 +33,8 @@ type Host struct {
 	Dial func(name string) (*nats.Conn, error)
 	// DialCallers, if set, opens the edge's connection to the account of outside callers.
 	DialCallers func() (*nats.Conn, error)
+	// DialTrimmer, if set, connects as the NATS user that may purge the ledger. Otherwise Dial does.
+	DialTrimmer func() (*nats.Conn, error)
 	// CalloutKey, if set, lets authority authenticate those callers.
 	CalloutKey nkeys.KeyPair
 	// Metrics, if set, collects the process's metrics. Use a new set for each Run.

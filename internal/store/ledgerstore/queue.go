@@ -76,6 +76,11 @@ func QueuePositions(ctx context.Context, js jetstream.JetStream) (map[string]uin
 	return positions, nil
 }
 
+// QueuePositions is the function of that name, on the ledger's own connection.
+func (l *Ledger) QueuePositions(ctx context.Context) (map[string]uint64, error) {
+	return QueuePositions(ctx, l.reader)
+}
+
 // RestoreQueues undoes QueuePositions, on a stream that has its messages back.
 func RestoreQueues(ctx context.Context, js jetstream.JetStream, positions map[string]uint64) error {
 	for name, after := range positions {

@@ -67,7 +67,7 @@ func (l *Ledger) Recall(commit *ledger.Commit, views ...ledger.View) {
 	for _, view := range views {
 		view(commit)
 	}
-	if commit.Trim() != nil { // before its head moves, so that a writer who has that head has this too
+	if commit.Trim() != nil && l.Purgeable() { // before its head moves, so that a writer who has that head has this too
 		l.trimmed.Store(commit)
 	}
 	l.noteHead(commit)

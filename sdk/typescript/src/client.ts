@@ -99,6 +99,9 @@ export class Client {
         return await this.request<Run>("POST", "/task/run", body, options);
       } catch (error) {
         if (!(error instanceof RemitError) || error.code !== Code.unavailable) throw error;
+        if (error.reason === "ARCHIVE_UNAVAILABLE" && !submission.idempotency_key && !first) {
+          return this.request<Run>("POST", "/task/run", submission, options); // the gateway knows that a key of its own making is new
+        }
         if (!first && !error.metadata.run_id && !(error.sent && !error.reason)) throw error;
         first ??= error;
       }

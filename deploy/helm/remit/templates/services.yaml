@@ -48,6 +48,8 @@ spec:
             - {name: REMIT_NATS_CALLOUT_KEY_FILE, value: /secrets/callout.nk}
             {{- else if eq $name "execution" }}
             - {name: HOME, value: /tmp}
+            {{- else if eq $name "monitoring" }}
+            - {name: REMIT_NATS_TRIMMER_CREDENTIALS_FILE, value: /secrets/trimmer.nk}
             {{- else if eq $name "edge" }}
             - {name: REMIT_NATS_CALLERS_CREDENTIALS_FILE, value: /secrets/callers.nk}
             - {name: REMIT_LISTEN_HTTP, value: ":8080"}

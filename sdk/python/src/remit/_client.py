@@ -129,6 +129,10 @@ class Client:
             try:
                 return Run.read(await self.request("POST", "/task/run", body))
             except RemitError as error:
+                if error.reason == "ARCHIVE_UNAVAILABLE" and not (idempotency_key or first):
+                    # The gateway knows that a key of its own making is new.
+                    del body["idempotency_key"]
+                    return Run.read(await self.request("POST", "/task/run", body))
                 unknown = "run_id" in error.metadata or error.sent and not error.reason
                 if error.code != UNAVAILABLE or not (first or unknown):
                     raise

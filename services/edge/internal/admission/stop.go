@@ -5,6 +5,8 @@ import (
 	"context"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/base/ids"
 	"github.com/remit/remit/internal/platform/mesh"
@@ -42,8 +44,9 @@ func (r *Request) markUnknownOutcome(err error) error {
 // submit gives every submission an idempotency key. The key fixes the run's id, so the edge can tell the
 // caller which run may have started even if execution never answers.
 func (r *Request) submit(ctx context.Context, request *remitv1.RunRequest, forward func() error) error {
-	if r.resolution.Caller.NewKey = request.IdempotencyKey == ""; r.resolution.Caller.NewKey {
-		request.IdempotencyKey = ids.New("key")
+	if request.IdempotencyKey == "" {
+		r.resolution = proto.CloneOf(r.resolution) // other requests may share it
+		request.IdempotencyKey, r.resolution.Caller.NewKey = ids.New("key"), true
 	}
 	err := forward()
 	if !mesh.Unanswered(err) && ctx.Err() == nil {

@@ -70,7 +70,7 @@ func (r *Replay) Past(commit *ledger.Commit) bool {
 	return commit.Time.AsTime().Sub(r.period.Until) > readOn
 }
 
-// Apply reads the next commit. It must be given those of ledger.Root, and then all of the namespace's, from its first.
+// Apply reads the next commit. It must be given those of ledger.Root's authority, and then all of the namespace's, from its first.
 func (r *Replay) Apply(commit *ledger.Commit) error {
 	r.shown.enter(commit)
 	for _, event := range commit.Events {

@@ -71,6 +71,16 @@ func (t *Tree) Head() (audit.Checkpoint, uint64) {
 	return t.edge.Checkpoint(), t.sequence
 }
 
+// BeginsWith gives an error unless the tree's checkpoint extends an earlier one. It takes no notice of epochs.
+func (t *Tree) BeginsWith(earlier audit.Checkpoint) error {
+	head, _ := t.Head()
+	proof, err := tlog.ProveTree(head.Size, earlier.Size, t)
+	if err != nil {
+		return err
+	}
+	return tlog.CheckTree(proof, head.Size, head.Root, earlier.Size, earlier.Root)
+}
+
 // ReadHashes makes it a tlog.HashReader.
 func (t *Tree) ReadHashes(indexes []int64) ([]tlog.Hash, error) {
 	hashes := make([]tlog.Hash, len(indexes))

@@ -35,7 +35,10 @@ func (p Position) sequence() uint64 { return uint64(p) >> eventBits }
 // Source reads the record.
 type Source struct {
 	Read func(ctx context.Context, namespace, topic string, after uint64) iter.Seq2[*ledger.Commit, error]
-	Load func(ctx context.Context, ref *ledgerv1.Payload, inline func(digest []byte) []byte) ([]byte, error)
+	// Trimmed, if set, gives the sequence up to which commits are in the archive. There ReadTo is used, which looks no further than it must.
+	Trimmed func() uint64
+	ReadTo  func(ctx context.Context, namespace, topic string, after, through uint64) iter.Seq2[*ledger.Commit, error]
+	Load    func(ctx context.Context, ref *ledgerv1.Payload, inline func(digest []byte) []byte) ([]byte, error)
 	// Label gives the searcher the labels of an event that it will be shown.
 	Label func(ctx context.Context, namespace string, labels label.Set) error
 }
@@ -106,7 +109,11 @@ func (s *scan) all(ctx context.Context) error {
 // commitsTo deals with the subject's commits up to a sequence.
 func (s *scan) commitsTo(ctx context.Context, last uint64) error {
 	namespace, topic := s.subject()
-	for commit, err := range s.Read(ctx, namespace, topic, s.next.sequence()-1) {
+	commits, end := s.Read(ctx, namespace, topic, s.next.sequence()-1), errLedgerEnds
+	if s.Run == "" && s.Trimmed != nil && s.next.sequence() <= s.Trimmed() {
+		commits, end = s.ReadTo(ctx, namespace, topic, s.next.sequence()-1, last), nil
+	}
+	for commit, err := range commits {
 		if err != nil {
 			return err
 		}
@@ -122,7 +129,7 @@ func (s *scan) commitsTo(ctx context.Context, last uint64) error {
 		}
 		s.next = at(commit.Sequence+1, 0)
 	}
-	return errLedgerEnds
+	return end
 }
 
 func (s *scan) commit(ctx context.Context, commit *ledger.Commit) error {
