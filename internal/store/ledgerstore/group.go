@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,6 +15,8 @@ import (
 
 	"github.com/remit/remit/internal/base/backoff"
 	"github.com/remit/remit/internal/base/ids"
+	"github.com/remit/remit/internal/base/turns"
+	"github.com/remit/remit/internal/store/ledger"
 )
 
 // One server syncs once for each message, or a few times for a whole atomic
@@ -25,6 +27,8 @@ const (
 	slots = 2
 	// leastBatch is where a batch becomes cheaper than its messages.
 	leastBatch, mostBatch = 24, 256
+	// batchBytes closes a batch early, since every other write waits for its sync.
+	batchBytes = 1 << 20
 
 	batchHeader = "Nats-Batch-Id"
 )
@@ -33,11 +37,11 @@ const (
 // failed, perhaps over another's expectation, or was stored unacknowledged.
 var errAlone = errors.New("the batch was not acknowledged")
 
-// group is the commits that wait for a slot.
+// group is the commits that wait for a slot. Namespaces take turns.
 type group struct {
 	mu      sync.Mutex
 	busy    int
-	waiting []*member
+	waiting turns.Line[*member]
 }
 
 type member struct {
@@ -54,11 +58,14 @@ type turn struct {
 }
 
 // send is publish for a commit's first try. It waits for a slot, which is never held longer than one publish.
+// Authority's commits never wait, so that no flood delays a revocation.
 func (l *Ledger) send(ctx context.Context, msg *nats.Msg) (uint64, error) {
-	if l.clustered || len(msg.Data) > smallCommit {
+	_, rest, _ := strings.Cut(msg.Subject, ".")
+	namespace, topic, _ := strings.Cut(rest, ".")
+	if l.clustered || len(msg.Data) > smallCommit || topic == ledger.AuthorityTopic {
 		return l.publish(ctx, msg)
 	}
-	t := l.group.join(msg)
+	t := l.group.join(namespace, msg)
 	if !t.slot {
 		return t.sequence, t.err
 	}
@@ -76,7 +83,7 @@ func (l *Ledger) send(ctx context.Context, msg *nats.Msg) (uint64, error) {
 	return first, err
 }
 
-func (g *group) join(msg *nats.Msg) turn {
+func (g *group) join(namespace string, msg *nats.Msg) turn {
 	g.mu.Lock()
 	if g.busy < slots {
 		g.busy++
@@ -84,43 +91,41 @@ func (g *group) join(msg *nats.Msg) turn {
 		return turn{slot: true}
 	}
 	m := &member{msg, make(chan turn, 1)}
-	g.waiting = append(g.waiting, m)
+	g.waiting.Push(namespace, m)
 	g.mu.Unlock()
 	select {
 	case t := <-m.turn:
 		return t
 	case <-time.After(publishFor):
 	}
-	if g.leave(m) {
+	if g.leave(namespace, m) {
 		return turn{err: errAlone}
 	}
 	return <-m.turn
 }
 
 // leave reports whether a member was still waiting.
-func (g *group) leave(m *member) bool {
+func (g *group) leave(namespace string, m *member) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	i := slices.Index(g.waiting, m)
-	if i >= 0 {
-		g.waiting = slices.Delete(g.waiting, i, i+1)
-	}
-	return i >= 0
+	return g.waiting.Remove(namespace, func(other *member) bool { return other == m })
 }
 
-// release hands a slot to the commit that has waited longest.
+// release hands a slot to the commit whose turn is next.
 func (g *group) release() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	switch n := min(len(g.waiting), mostBatch); {
+	switch n := min(g.waiting.Len(), mostBatch); {
 	case n == 0:
 		g.busy--
 	case n < leastBatch:
-		g.waiting[0].turn <- turn{slot: true}
-		g.waiting = g.waiting[1:]
+		g.waiting.Pop().turn <- turn{slot: true}
 	default:
-		g.waiting[0].turn <- turn{slot: true, batch: g.waiting[:n:n]}
-		g.waiting = g.waiting[n:]
+		batch := make([]*member, 0, n)
+		for size := 0; len(batch) < n && size < batchBytes; size += len(batch[len(batch)-1].msg.Data) {
+			batch = append(batch, g.waiting.Pop())
+		}
+		batch[0].turn <- turn{slot: true, batch: batch}
 	}
 }
 

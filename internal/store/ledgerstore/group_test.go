@@ -10,6 +10,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/remit/remit/internal/gen/ledgerv1"
@@ -47,7 +48,7 @@ func together(t *testing.T, l *Ledger, from int) (conflicts, batched int) {
 	commits, errs := make([]*ledger.Commit, leastBatch), make([]error, leastBatch)
 	var appends sync.WaitGroup
 	for range slots {
-		l.group.join(nil)
+		l.group.join("default", nil)
 	}
 	for i := range commits {
 		draft := ledger.Draft{Namespace: "default", Topic: ledger.Topic("flow", fmt.Sprint(from+i)), Entry: ledger.Entry{Events: []*ledgerv1.Event{{}}}}
@@ -55,7 +56,7 @@ func together(t *testing.T, l *Ledger, from int) (conflicts, batched int) {
 	}
 	for waiting := 0; waiting < leastBatch; runtime.Gosched() {
 		l.group.mu.Lock()
-		waiting = len(l.group.waiting)
+		waiting = l.group.waiting.Len()
 		l.group.mu.Unlock()
 	}
 	for range slots {
@@ -128,10 +129,39 @@ func TestACommitDoesNotWaitForALaneForEver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var g group
 		for range slots {
-			g.join(nil)
+			g.join("default", nil)
 		}
-		if turn := g.join(nil); !errors.Is(turn.err, errAlone) || len(g.waiting) > 0 {
-			t.Errorf("it got %+v, and %d still wait", turn, len(g.waiting))
+		if turn := g.join("default", nil); !errors.Is(turn.err, errAlone) || g.waiting.Len() > 0 {
+			t.Errorf("it got %+v, and %d still wait", turn, g.waiting.Len())
 		}
 	})
+}
+
+func TestNamespacesTakeTurnsToCommit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var g group
+		served := make(chan string, 8)
+		for _, namespace := range []string{"flood", "flood", "flood", "flood", "flood", "quiet"} {
+			go func() { g.join(namespace, nil); served <- namespace }()
+			synctest.Wait()
+		}
+		for range slots {
+			<-served
+		}
+		for _, want := range []string{"flood", "quiet", "flood", "flood"} {
+			if g.release(); <-served != want {
+				t.Errorf("it was the turn of %s", want)
+			}
+		}
+	})
+}
+
+func TestAuthorityNeverWaitsForASlot(t *testing.T) {
+	l := openEmpty(t)
+	for range slots {
+		l.group.join("default", nil)
+	}
+	if _, err := l.send(t.Context(), &nats.Msg{Subject: ledger.Subject("default", ledger.AuthorityTopic)}); err != nil {
+		t.Error(err)
+	}
 }
