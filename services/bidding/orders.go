@@ -10,19 +10,21 @@ import (
 	"github.com/remit/remit/internal/base/backoff"
 	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/base/telemetry"
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/platform/mesh"
 	"github.com/remit/remit/services/bidding/internal/pool"
 )
 
-// ordersAtOnce bounds the calls to execution for closing windows, and apart from those, for bids and awards.
-const ordersAtOnce = 256
+// A namespace's calls to execution are bounded: those for bids and awards, and apart from them, those that close windows.
+const matchingAtOnce, closingAtOnce, namespacesAtOnce = 256, 64, 4
 
 // dispatch performs the pool's orders.
 func (s *server) dispatch(ctx context.Context) error {
 	var running sync.WaitGroup
 	defer running.Wait()
-	matching, closing := make(chan struct{}, ordersAtOnce), make(chan struct{}, ordersAtOnce)
+	matching := &turns.Gate{Each: matchingAtOnce, All: namespacesAtOnce * matchingAtOnce}
+	closing := &turns.Gate{Each: closingAtOnce, All: namespacesAtOnce * closingAtOnce}
 	for {
 		select {
 		case <-ctx.Done():
@@ -35,19 +37,23 @@ func (s *server) dispatch(ctx context.Context) error {
 		s.mu.Unlock()
 		reasons := map[*pool.Terms]string{}
 		for _, order := range orders {
-			slots := matching
+			gate := matching
 			if request, ok := order.Request.(*meshv1.CloseWindowRequest); ok {
 				if reasons[order.Terms] == "" && !request.Busy {
 					reasons[order.Terms] = order.Terms.Explain(s.Grants.Entities(order.Terms.Namespace, time.Now()))
 				}
-				slots, request.Reason = closing, reasons[order.Terms]
+				gate, request.Reason = closing, reasons[order.Terms]
 			}
-			running.Go(func() {
-				slots <- struct{}{}
-				s.perform(ctx, order)
-				<-slots
-				s.update(func(now time.Time) { s.pool.Settle(order, now) })
-			})
+			begin := func() { // an order has no goroutine while it waits
+				running.Go(func() {
+					s.perform(ctx, order)
+					gate.Leave(order.Terms.Namespace)
+					s.update(func(now time.Time) { s.pool.Settle(order, now) })
+				})
+			}
+			if gate.Enter(order.Terms.Namespace, begin) {
+				begin()
+			}
 		}
 	}
 }
