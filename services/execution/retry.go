@@ -48,6 +48,9 @@ func (s *server) retryRun(ctx context.Context, caller *grant.Grant, request *rem
 		}
 		submission.RequestDigest = digest[:]
 		err = s.start(ctx, ref, submission)
+		if full, refused := errors.AsType[runner.Full](err); refused {
+			return nil, full.Refusal()
+		}
 	}
 	var shown *remitv1.Run
 	if err == nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"strings"
 	"time"
 
@@ -70,6 +71,12 @@ func (s *server) runFlow(ctx context.Context, caller *grant.Grant, request *remi
 	} else { // the error may quote a stored flow
 		return nil, cmp.Or(s.LabelReader(ctx, caller, namespace, submission.SpecLabels), err)
 	}
+	if full, refused := errors.AsType[runner.Full](err); refused {
+		if !s.started(ctx, ref, digest) {
+			return nil, full.Refusal()
+		}
+		err = nil
+	}
 	if err == nil {
 		shown, err = s.showSubmitted(ctx, caller, ref, request.Wait, submission.Plan)
 	}
@@ -124,12 +131,14 @@ func (s *server) started(ctx context.Context, ref runner.Ref, digest []byte) boo
 
 // check refuses whatever is wrong with a request, before anything starts.
 func (s *server) check(ctx context.Context, caller *grant.Grant, ref runner.Ref, request *remitv1.RunRequest) (submission run.Submission, err error) {
-	now := time.Now()
+	now, full := time.Now(), s.runs.CheckRoom(ref.Namespace)
 	switch {
 	case count(request.Flow != "", request.Spec != nil, request.Task != nil) != 1:
 		err = fault.Invalid("flow", "give exactly one of flow, spec and task")
 	case s.runs.Running(ref.Namespace) >= s.Config.Limits.Runs:
 		err = fault.Unavailable("the namespace has %d runs in progress, which is its limits.runs; try again", s.Config.Limits.Runs)
+	case full != nil:
+		err = full
 	case request.Flow != "":
 		submission, err = s.registered(ctx, caller, ref, request)
 	default:

@@ -80,7 +80,7 @@ type Edge struct {
 	ProxyProtocolFrom Networks `yaml:"proxy_protocol_from"`
 }
 
-// Limits bound the load on one edge.
+// Limits bound the load on one edge, and on the runs of the whole gateway.
 type Limits struct {
 	// TokenRate and EntityRate are requests a second. Each allows a burst of twice that.
 	TokenRate  float64 `yaml:"token_rate"`
@@ -91,6 +91,11 @@ type Limits struct {
 	InFlightMiB int `yaml:"in_flight_mib"`
 	// Runs bounds one namespace's runs in progress, across the whole gateway.
 	Runs int `yaml:"runs"`
+	// RunsMiB bounds the memory that runs in progress hold, OpenTasks their tasks that are out for bids or with an agent, and
+	// HostedTasks those with a hosted one. One namespace may take four fifths of what the others leave.
+	RunsMiB     int `yaml:"runs_mib"`
+	OpenTasks   int `yaml:"open_tasks"`
+	HostedTasks int `yaml:"hosted_tasks"`
 	// DrainSecs bounds how long a stop waits for tool calls. Without it, only each call's own timeout does.
 	DrainSecs float64 `yaml:"drain_secs"`
 }
@@ -109,7 +114,10 @@ func Default() *Config {
 			HTTP: "127.0.0.1:8080", WS: "127.0.0.1:8081", MCP: "127.0.0.1:8082",
 			GRPC: "127.0.0.1:9090", NATS: "127.0.0.1:4222",
 		},
-		Data:   ".remit",
-		Limits: Limits{TokenRate: 200, EntityRate: 1000, InFlight: 1024, InFlightMiB: 512, Runs: 50_000},
+		Data: ".remit",
+		Limits: Limits{
+			TokenRate: 200, EntityRate: 1000, InFlight: 1024, InFlightMiB: 512,
+			Runs: 50_000, RunsMiB: 320, OpenTasks: 25_000, HostedTasks: 2000,
+		},
 	}
 }

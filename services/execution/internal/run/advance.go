@@ -13,10 +13,15 @@ import (
 const hostedParallel = 32
 
 // Advance does what the state calls for, as far as one commit has room.
-func (tx *Tx) Advance() {
-	for tx.Status == Running && !tx.Full() && tx.outage == nil {
+func (tx *Tx) Advance() { tx.AdvanceUntil(func() bool { return false }) }
+
+// AdvanceUntil is Advance, but asks after each task whether that is enough. It leaves the state Busy with the rest.
+func (tx *Tx) AdvanceUntil(enough func() bool) {
+	for more := true; more && tx.Status == Running && !tx.Full() && tx.outage == nil; more = !enough() {
 		if tx.copying() {
-			tx.copyNext()
+			if !tx.copyNext() {
+				return
+			}
 			continue
 		}
 		t := tx.next()
@@ -30,6 +35,10 @@ func (tx *Tx) Advance() {
 		if tx.tasks[t.Name] == t { // else it was made by a decision that was taken back
 			tx.advanceTask(t)
 		}
+		tx.admitted = nil
+	}
+	if tx.Status == Running && tx.unfinished == 0 && len(tx.visited) > 0 { // so that the next step completes the run
+		tx.due.add(tx.visited[0])
 	}
 	if tx.Status == Running && tx.runHasSlot() { // Busy cannot tell that a held task has a slot
 		if t := tx.unhold(nil); t != nil {
@@ -42,10 +51,10 @@ func (tx *Tx) next() *Task {
 	if len(tx.due.queue.tasks) > 0 {
 		return tx.due.queue.pop()
 	}
-	if tx.runHasSlot() {
-		return tx.unhold(nil)
+	if t := tx.admit(); t != nil || !tx.runHasSlot() {
+		return t
 	}
-	return nil
+	return tx.unhold(nil)
 }
 
 func (tx *Tx) runHasSlot() bool {
@@ -74,7 +83,9 @@ func (tx *Tx) advanceTask(t *Task) {
 	case t.Status == Pending && tx.Now.Before(t.retryAt(node)):
 		tx.due.remind(t, t.retryAt(node))
 	case t.Status == Pending && tx.hasSlot(t):
-		tx.post(t, node, nil, "")
+		if tx.roomToPost(t, node) {
+			tx.post(t, node, nil, "")
+		}
 	case t.Status == Pending:
 		tx.due.hold(t, nil)
 	case t.Status == Assigned && t.expansion != nil:
@@ -122,11 +133,13 @@ func (tx *Tx) release(t *Task, node *plan.Task) {
 		}
 	}
 	fansOut := node.ForEach != nil && t.origin != instance
+	pipeline := !fansOut && node.Spec.ExecutionModel == plan.ModelPipeline
 	switch {
 	case t.origin == instance && (freeSlots(t.Parent, node) <= 0 || t.Parent.parked >= mostParked):
 		tx.due.hold(t, t.Parent)
-	case !fansOut && node.Spec.ExecutionModel != plan.ModelPipeline && !tx.hasSlot(t):
+	case !fansOut && !pipeline && !tx.hasSlot(t):
 		tx.due.hold(t, nil)
+	case !fansOut && !pipeline && !tx.roomToPost(t, node), pipeline && !tx.roomFor(t, moreTasks(len(node.Children))):
 	default:
 		if err := tx.start(t, node, fansOut); err != nil {
 			tx.fail(t, tx.explain(causeExpression, "%v", err).with(tx.readable(t)))

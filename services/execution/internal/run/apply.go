@@ -20,7 +20,9 @@ func (s *State) Apply(commit *ledger.Commit) {
 	}
 	if slices.ContainsFunc(commit.Events, s.readAgain) {
 		for _, a := range commit.Attachments {
-			s.inline[string(a.Digest)], s.inlineBytes = a.Data, s.inlineBytes+len(a.Data)
+			if s.Inline(a.Digest) == nil {
+				s.inline[string(a.Digest)], s.inlineBytes = a.Data, s.inlineBytes+len(a.Data)
+			}
 		}
 	}
 	for _, event := range commit.Events {
@@ -235,6 +237,8 @@ func delegatedName(parent *Task, id string) string {
 // recount keeps the counters, the due list and the timers in step with a change to a task.
 func (s *State) recount(t, before *Task) {
 	s.active += count(t.holdsSlot()) - count(before.holdsSlot())
+	s.hosted += count(t.holdsSlot() && t.posting.GetHosted()) - count(before.holdsSlot() && before.posting.GetHosted())
+	s.everPosted += count(t.posting != nil && before.posting == nil)
 	ended := count(t.finished()) - count(before.finished())
 	if t.Parent == nil {
 		s.unfinished -= ended

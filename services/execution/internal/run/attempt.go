@@ -134,6 +134,9 @@ func (tx *Tx) Delegate(envelopeID string, spec *remitv1.TaskSpec) (*Task, error)
 	if len(e.Task.children) >= limit.Delegations || len(tx.order) >= limit.RunTasks {
 		return nil, fault.TooLarge("a task may delegate %d tasks, and a run come to %d, at most", limit.Delegations, limit.RunTasks)
 	}
+	if err := tx.room(moreTasks(1)); err != nil {
+		return nil, err
+	}
 	encoded, err := proto.Marshal(spec)
 	if err != nil {
 		return nil, err

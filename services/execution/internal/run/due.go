@@ -15,7 +15,10 @@ type dueList struct {
 	queue queue
 	// held are ready tasks that wait for a slot: under a for_each parent's
 	// max_parallel, or with the key nil, under the run's.
-	held      map[*Task]*queue
+	held map[*Task]*queue
+	// crowds are ready tasks that wait for room under the gateway's limits, and copyWants the room that a retry's copying waits for.
+	crowds    []*crowd
+	copyWants Load
 	reminders reminders
 	// rechecks are grants that may have stopped resolving.
 	rechecks []string
@@ -75,7 +78,7 @@ func (s *State) Recheck(grantID string) { s.due.rechecks = append(s.due.rechecks
 
 // Busy reports whether Advance may have something to do now.
 func (s *State) Busy() bool {
-	return s.Status == Running && (len(s.due.queue.tasks) > 0 || len(s.due.rechecks) > 0)
+	return s.Status == Running && (len(s.due.queue.tasks) > 0 && s.due.copyWants == Load{} || len(s.due.rechecks) > 0)
 }
 
 // Wake gives the next time at which Advance has something to do, or zero.

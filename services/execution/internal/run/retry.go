@@ -14,10 +14,15 @@ import (
 
 func (tx *Tx) copying() bool { return tx.StillCopying() != nil }
 
-// copyNext emits one of the events that a retry takes from its source.
-func (tx *Tx) copyNext() {
+// copyNext emits one of the events that a retry takes from its source, unless it must wait for room.
+func (tx *Tx) copyNext() bool {
 	t, event, err := tx.nextCopy()
-	switch {
+	expansion := event.GetTaskExpanded()
+	want := moreTasks(int(expansion.GetInstances()) + len(expansion.GetChildren()))
+	switch tx.due.copyWants = (Load{}); {
+	case err == nil && expansion != nil && tx.room(want) != nil:
+		tx.due.copyWants = want
+		return false
 	case err == nil:
 		tx.emit(t, event)
 	case fault.IsUnavailable(err):
@@ -27,6 +32,7 @@ func (tx *Tx) copyNext() {
 	default:
 		tx.endRun(Failed, nil, tx.explain(causeFailed, "%s cannot be copied: %v", tx.Started.Retry.Source, err))
 	}
+	return true
 }
 
 func (tx *Tx) nextCopy() (*Task, *ledgerv1.Event, error) {

@@ -77,7 +77,9 @@ func (tx *Tx) fanOut(t *Task, node *plan.Task, vars expr.Vars) error {
 	if len(tx.order)+len(items) > limit.RunTasks {
 		return fmt.Errorf("for_each: a run may come to %d tasks at most", limit.RunTasks)
 	}
-	tx.expandTo(t, node, &ledgerv1.TaskExpanded{Items: tx.seal(list), Instances: uint32(len(items))})
+	if tx.roomFor(t, moreTasks(len(items))) {
+		tx.expandTo(t, node, &ledgerv1.TaskExpanded{Items: tx.seal(list), Instances: uint32(len(items))})
+	}
 	return nil
 }
 

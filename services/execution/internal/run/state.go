@@ -12,6 +12,8 @@
 package run
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -52,6 +54,8 @@ type State struct {
 	calls       map[string]openCall // by the id of a call that has not returned
 	inline      map[string][]byte   // the attachments, by digest
 	inlineBytes int
+	// planBytes is worked out once, for Load.
+	planBytes int
 	// lastHold is the ledger sequence of the latest commit that holds or decides a call.
 	lastHold uint64
 
@@ -72,6 +76,8 @@ type runFields struct {
 	why       explanation
 	// unfinished counts top-level tasks; active, those that count against max_parallel.
 	unfinished, active int
+	// hosted counts the active tasks that a hosted agent has; everPosted, the tasks that have had an attempt.
+	hosted, everPosted int
 	deletedAt          time.Time
 	erased             bool
 	tokens             tokenCount
@@ -187,9 +193,6 @@ func (s *State) Ended() bool { return s.Exists() && s.Status != Running }
 // Settled reports whether nothing is left to do: it has ended, and any payloads that expire are erased.
 func (s *State) Settled() bool { return s.Ended() && (s.Started.ExpiresAt == nil || s.erased) }
 
-// Size is roughly how much memory the state of an ended run holds.
-func (s *State) Size() int { return s.inlineBytes + len(s.order)<<10 }
-
 // Task finds a task by name, or gives nil.
 func (s *State) Task(name string) *Task { return s.tasks[name] }
 
@@ -200,6 +203,9 @@ func (s *State) Envelope(id string) *Envelope {
 	}
 	return s.envelopes[id]
 }
+
+// Grants gives the ids of the run's own grant and of its live envelopes.
+func (s *State) Grants() []string { return slices.AppendSeq([]string{s.ID}, maps.Keys(s.envelopes)) }
 
 // acting is Envelope for a command, which may share a commit with the end of what the envelope hangs under.
 func (s *State) acting(id string) *Envelope {

@@ -35,6 +35,8 @@ type World struct {
 	Clearable   func(label string) bool
 	// Source gives the run that a retry copies from.
 	Source func(*ledgerv1.Retry) (*Source, error)
+	// Room refuses to let a run that holds one load add another. Without it, there is no limit.
+	Room func(held, more Load) error
 }
 
 // Loader gives the bytes of a stored payload. They are fixed by its digest, so a decision does not depend on when it is made.
@@ -85,6 +87,9 @@ type Tx struct {
 	// visited and rechecks are what it took off the due list.
 	visited  []*Task
 	rechecks []string
+	// admitted is the task that was last given the room that it waited for.
+	admitted    *Task
+	admittedFor Load
 }
 
 // Begin opens a Tx, which must be closed before the state is used again.
@@ -100,6 +105,9 @@ func (tx *Tx) Guard() { tx.decision.Guarded = true }
 
 // Full reports whether the commit should take no more commands.
 func (tx *Tx) Full() bool { return tx.size >= ledger.CommitBytes }
+
+// Effects counts those that the commit calls for so far.
+func (tx *Tx) Effects() int { return len(tx.decision.Effects) }
 
 // Close restores the state, and gives the decision. It fails if a payload could not be reached.
 func (tx *Tx) Close() (Decision, error) {
@@ -151,6 +159,10 @@ func (tx *Tx) seal(data []byte) *ledgerv1.Payload {
 
 // keep adds a payload to the commit. One that has no data here is already in the store.
 func (tx *Tx) keep(blob payload.Blob) *ledgerv1.Payload {
+	if tx.inlineBytes >= mostInlineBytes && len(blob.Data) > tinyBytes && payload.Inline(blob.Ref) && tx.Inline(blob.Ref.Digest) == nil {
+		blob.Ref = proto.CloneOf(blob.Ref)
+		blob.Ref.Folder = tx.Folder()
+	}
 	if digest := string(blob.Ref.GetDigest()); blob.Data != nil && tx.fresh[digest] == nil {
 		if tx.fresh == nil {
 			tx.fresh = map[string][]byte{}

@@ -56,6 +56,9 @@ func (r *Reader) wantedVerdict(t *Task) string {
 }
 
 func (r *Reader) beforePosting(t *Task, node *plan.Task) string {
+	if slices.ContainsFunc(r.due.crowds, func(c *crowd) bool { return c.has[t] }) {
+		return "room under the gateway's limits"
+	}
 	if t.Attempt > 0 {
 		return "its next attempt"
 	}

@@ -28,6 +28,8 @@ type mail struct {
 	unconfirmed []string
 	// due asks for a step even if there is no command.
 	due bool
+	// turn is the namespace whose turn the actor has been given.
+	turn string
 }
 
 func (m *mail) empty() bool { return len(m.commits)+len(m.jobs)+len(m.unconfirmed) == 0 && !m.due }
@@ -40,6 +42,12 @@ type actor struct {
 	awake bool
 	// keptSize is set while it is among the runner's ended.
 	keptSize int
+	// charged is the namespace that its load counts against. listed is set while it is among those that wait for room.
+	charged string
+	wants   []run.Load
+	listed  bool
+	// queued is set while it waits for a turn.
+	queued bool
 
 	// The rest belongs to the actor's goroutine, and to the lock while it has none.
 	namespace string
@@ -49,6 +57,12 @@ type actor struct {
 	waiters   []*job
 	watches   map[string]func()
 	timer     *time.Timer
+	// turn is the namespace whose turn it holds. slow is set if its last step ran out of time.
+	turn string
+	slow bool
+	// piled is the size of the commits that came before the runner served, and unwatched is set if it has folded some.
+	piled     int
+	unwatched bool
 	// retryAt holds the timer back after a failure.
 	retryAt time.Time
 	// fatal is why the run cannot go on.
@@ -82,12 +96,15 @@ func (a *actor) send(add func(*mail)) {
 func (a *actor) collect() (m mail, ok bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.mail.empty() {
+	if a.account(); a.mail.empty() {
 		a.awake = false
 		a.release(a)
 		return m, false
 	}
 	m, a.mail = a.mail, mail{}
+	if m.turn != "" {
+		a.turn, a.queued = m.turn, false
+	}
 	if a.draining {
 		m.due, m.unconfirmed, a.retryAt = false, nil, time.Now().Add(retryAfter)
 	}
@@ -96,6 +113,7 @@ func (a *actor) collect() (m mail, ok bool) {
 
 func (a *actor) handle(m mail) {
 	defer a.recoverPanic(a.id, func() { a.startOver(m.jobs) })
+	defer a.endTurn(nil, nil)
 	a.applyFollowed(m.commits)
 	if a.namespace != "" && !a.state.Exists() && a.catchUp(a.ctx, a.namespace) != nil {
 		a.retryAt = time.Now().Add(retryAfter)
@@ -133,7 +151,7 @@ func (a *actor) prepare(j *job) error {
 	if j.ctx.Err() != nil {
 		return context.Cause(j.ctx)
 	}
-	if j.opens {
+	if j.opens != nil {
 		return nil
 	}
 	if !a.state.Exists() {
@@ -161,8 +179,22 @@ func (a *actor) applyFollowed(commits []*ledger.Commit) {
 	for _, commit := range commits {
 		a.apply(commit)
 	}
+	if a.unwatched {
+		a.unwatched = false
+		a.watchAll(a.state.Grants())
+	}
 	for _, commit := range commits {
-		a.watch(commit)
+		a.watchAll(grantsMade(a.id, commit))
+	}
+}
+
+// foldPiled takes the commits that came before the runner served, since a state is far smaller than its history. It needs the lock.
+func (a *actor) foldPiled() {
+	defer a.recoverPanic(a.id, a.forget)
+	commits := a.mail.commits
+	a.mail.commits, a.unwatched = nil, true
+	for _, commit := range commits {
+		a.apply(commit)
 	}
 }
 

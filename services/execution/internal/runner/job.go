@@ -16,8 +16,8 @@ type job struct {
 	decide    func(*run.Tx) error
 	look      func(*run.Reader) error
 	until     func(*run.State) bool
-	// opens is set if the run need not exist yet.
-	opens bool
+	// opens is set if the run need not exist yet, to what it would take.
+	opens *run.Load
 
 	sequence uint64
 	err      error
@@ -32,9 +32,9 @@ func (j *job) finish(err error) {
 	}
 }
 
-// Start opens a run, or finds that the same request has.
+// Start opens a run, or finds that the same request has. It gives Full if there is no room for the run.
 func (r *Runner) Start(ctx context.Context, ref Ref, submission run.Submission) error {
-	j := r.post(ref, &job{ctx: ctx, opens: true, decide: func(tx *run.Tx) error { return tx.Start(submission) }})
+	j := r.post(ref, &job{ctx: ctx, opens: new(submission.Load()), decide: func(tx *run.Tx) error { return tx.Start(submission) }})
 	<-j.done
 	return j.err
 }

@@ -7,11 +7,13 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/base/workers"
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/lang/plan"
@@ -24,6 +26,8 @@ const (
 	// keptEnded and keptBytes bound the ended runs that stay in memory, for the reads that tend to follow.
 	keptEnded = 256
 	keptBytes = 128 << 20
+	// piledBytes bounds the commits that a run keeps unfolded before the runner serves, in case the run turns out to have ended.
+	piledBytes = 8 << 10
 	// drainFor is how long effects under way may take to finish at shutdown.
 	drainFor = 3 * time.Second
 )
@@ -45,6 +49,8 @@ type Runner struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 
+	// cpu has a turn for each step while it starts tasks, and turns one for each heavy run until that work is absorbed.
+	cpu, turns      *turns.Gate
 	workers         workers.Pool
 	acting, effects sync.WaitGroup
 
@@ -53,10 +59,11 @@ type Runner struct {
 	actors map[string]*actor
 	// running counts the runs in progress, by namespace.
 	running map[string]int
+	room    room
 	// ended are the actors that keep an ended run, oldest first, and endedBytes the sum of their sizes.
 	ended      []*actor
 	endedBytes int
-	// since is when it began to serve. Until then, commits only pile up in mailboxes.
+	// since is when it began to serve. Until then, commits are only kept or folded.
 	since             time.Time
 	draining, stopped bool
 }
@@ -64,6 +71,7 @@ type Runner struct {
 // New makes a runner. It needs Apply as a ledger view, and Run as a loop.
 func New(deps *service.Deps, compile Compile, perform Perform) *Runner {
 	r := &Runner{deps: deps, compile: compile, perform: perform, actors: map[string]*actor{}, running: map[string]int{}}
+	r.room, r.cpu, r.turns = newRoom(deps.Config.Limits), newGate(), newGate()
 	r.ctx, r.stop = context.WithCancel(context.Background())
 	return r
 }
@@ -90,8 +98,13 @@ func (r *Runner) Apply(commit *ledger.Commit) {
 	switch {
 	case !r.since.IsZero() || a.awake:
 		a.wake()
-	case ledger.Settles(a.mail.commits[0].Events[0].GetRunStarted(), commit):
+	case ledger.Settles(cmp.Or(a.state.Started, a.mail.commits[0].Events[0].GetRunStarted()), commit):
+		r.room.charge(a, a.namespace, run.Load{})
 		delete(r.actors, id)
+	default:
+		if a.piled += commit.Size(); a.piled > piledBytes {
+			a.foldPiled()
+		}
 	}
 }
 
@@ -107,12 +120,18 @@ func (r *Runner) Run(ctx context.Context) {
 	r.mu.Lock()
 	r.since = time.Now()
 	for _, a := range r.actors {
+		if !a.awake {
+			a.foldPiled()
+			a.account() // before any run asks for room
+		}
+	}
+	for _, a := range r.actors {
 		a.mail.due = true
 		a.wake()
 	}
 	r.mu.Unlock()
 
-	<-ctx.Done()
+	r.keepRecalling(ctx)
 	r.Drain()
 	defer time.AfterFunc(drainFor, r.stop).Stop()
 	r.effects.Wait()
@@ -176,18 +195,22 @@ func (r *Runner) remove(a *actor) {
 }
 
 // start begins a commit's effects. Any that a stopping replica leaves undone are taken over at their deadlines.
-func (r *Runner) start(ctx context.Context, ref Ref, sequence uint64, effects []run.Effect) {
+func (r *Runner) start(ctx context.Context, ref Ref, sequence uint64, effects []run.Effect) (performed *sync.WaitGroup) {
+	performed = new(sync.WaitGroup)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.draining {
-		return
+		return performed
 	}
+	performed.Add(len(effects))
 	for _, effect := range effects {
 		r.effects.Go(func() {
+			defer performed.Done()
 			defer r.recoverPanic(ref.ID, func() {})
 			if r.deps.Ledger.Await(ctx, sequence) == nil {
 				r.perform(ctx, ref, effect)
 			}
 		})
 	}
+	return performed
 }

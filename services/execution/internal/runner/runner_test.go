@@ -7,6 +7,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/platform/config"
+	"github.com/remit/remit/internal/platform/service"
 	"github.com/remit/remit/internal/store/ledger"
 )
 
@@ -28,7 +30,7 @@ func TestEndedRunsLeaveMemory(t *testing.T) {
 			t.Fatal(err)
 		}
 		commit.Attachments = []*ledgerv1.Attachment{{Data: make([]byte, c.attached)}}
-		r, states := New(nil, nil, nil), 0
+		r, states := New(&service.Deps{Config: config.Default()}, nil, nil), 0
 		for i := range 2 * keptEnded {
 			a := r.actor(fmt.Sprint("run_", i))
 			a.apply(commit)

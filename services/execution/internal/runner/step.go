@@ -44,12 +44,12 @@ func (a *actor) step(commands []*job) {
 		a.failed(commands, err)
 		return
 	}
-	a.start(traced, Ref{namespace, a.id}, a.head.Sequence, effects)
+	a.endTurn(effects, a.start(traced, Ref{namespace, a.id}, a.head.Sequence, effects))
 	for i, refusal := range refusals {
 		commands[i].sequence = a.head.Sequence
 		commands[i].finish(refusal)
 	}
-	if rest := commands[len(refusals):]; len(rest) > 0 || a.state.Busy() {
+	if rest := commands[len(refusals):]; len(rest) > 0 || a.state.Busy() && !a.queued {
 		a.again(rest)
 	}
 }
@@ -79,6 +79,7 @@ func (a *actor) commit(ctx context.Context, namespace string, commands []*job) (
 	if err != nil {
 		return nil, nil, err
 	}
+	world.Room = func(held, more run.Load) error { return a.take(namespace, held, more) }
 	guard := a.deps.Ledger.Guard(namespace)
 	tx := a.state.Begin(world)
 	if a.fatal != nil {
@@ -86,10 +87,10 @@ func (a *actor) commit(ctx context.Context, namespace string, commands []*job) (
 	}
 	for _, j := range commands {
 		if !tx.Full() {
-			refusals = append(refusals, j.decide(tx))
+			refusals = append(refusals, a.decide(j, tx))
 		}
 	}
-	tx.Advance()
+	a.advance(namespace, tx)
 	a.takeStandingBids(ctx, namespace, tx)
 	decision, err := tx.Close()
 	if err == nil && len(decision.Events) > 0 {
@@ -108,6 +109,15 @@ func (a *actor) commit(ctx context.Context, namespace string, commands []*job) (
 	}
 	a.plan = cmp.Or(a.plan, tx.Plan)
 	return refusals, decision.Effects, nil
+}
+
+func (a *actor) decide(j *job, tx *run.Tx) error {
+	if j.opens != nil && !tx.Exists() {
+		if err := a.admit(j.namespace, *j.opens); err != nil {
+			return err
+		}
+	}
+	return j.decide(tx)
 }
 
 func (a *actor) store(ctx context.Context, draft ledger.Draft, decision run.Decision) (err error) {

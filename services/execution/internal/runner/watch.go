@@ -9,14 +9,21 @@ import (
 	"github.com/remit/remit/internal/store/ledger"
 )
 
-// watch has the grant tree tell the actor if a grant that a commit made stops resolving.
-func (a *actor) watch(commit *ledger.Commit) {
+func grantsMade(runID string, commit *ledger.Commit) (ids []string) {
 	for _, event := range commit.Events {
-		id := event.GetEnvelopeIssued().GetEnvelopeId()
-		if event.GetRunStarted() != nil {
-			id = a.id
+		if issued := event.GetEnvelopeIssued(); issued != nil {
+			ids = append(ids, issued.EnvelopeId)
+		} else if event.GetRunStarted() != nil {
+			ids = append(ids, runID)
 		}
-		if !a.reliesOn(id) {
+	}
+	return ids
+}
+
+// watchAll has the grant tree tell the actor if a grant that it has seen stops resolving.
+func (a *actor) watchAll(grants []string) {
+	for _, id := range grants {
+		if !a.reliesOn(id) || a.watches[id] != nil {
 			continue
 		}
 		recheck := func() { a.send(func(m *mail) { m.unconfirmed = append(m.unconfirmed, id) }) }

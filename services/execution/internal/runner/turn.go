@@ -1,0 +1,89 @@
+package runner
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/remit/remit/internal/base/turns"
+	"github.com/remit/remit/internal/platform/mesh"
+	"github.com/remit/remit/services/execution/internal/run"
+)
+
+// Reads and commands never wait for a turn. What follows from them does, as that is where one request becomes thousands of tasks.
+const (
+	// A run is heavy if it has more than lightTasks, or its last step ran out of time.
+	lightTasks = 64
+	// A step starts no more tasks after lightSlice, or in a heavy run after heavySlice or hostedPerStep hosted ones.
+	lightSlice, heavySlice = 100 * time.Millisecond, 10 * time.Millisecond
+	hostedPerStep          = 32
+	// A heavy run's turn lasts until the hosted tasks that it started are done, but at most this long for each.
+	// So quick tools are called as fast as there is CPU for, and slow ones hold up nobody.
+	holdPerHosted = 5 * time.Millisecond
+)
+
+// newGate lets one namespace use half of the cores.
+func newGate() *turns.Gate {
+	cores := max(runtime.GOMAXPROCS(0), 2)
+	return &turns.Gate{Each: cores / 2, All: cores}
+}
+
+func (a *actor) heavy() bool { return a.slow || a.state.Tasks() > lightTasks }
+
+// advance has the Tx do what follows, for a slice of time. A heavy run that must wait for a turn is woken with it.
+func (a *actor) advance(namespace string, tx *run.Tx) {
+	slice := lightSlice
+	switch {
+	case tx.Status != run.Running:
+		return
+	case !a.heavy():
+	case !a.takeTurn(namespace):
+		return
+	default:
+		slice = heavySlice
+	}
+	a.cpu.Wait(namespace)
+	defer a.cpu.Leave(namespace)
+	until := time.Now().Add(slice)
+	tx.AdvanceUntil(func() bool {
+		wide := tx.Tasks() > lightTasks // it may have become so in this step
+		return time.Now().After(until) || wide && (tx.Effects() >= hostedPerStep || !a.takeTurn(namespace))
+	})
+	a.slow = time.Now().After(until)
+}
+
+func (a *actor) takeTurn(namespace string) bool {
+	if a.turn == "" && !a.queued {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if a.queued = !a.turns.Enter(namespace, func() { a.send(func(m *mail) { m.turn, m.due = namespace, true }) }); !a.queued {
+			a.turn = namespace
+		}
+	}
+	return a.turn != ""
+}
+
+// endTurn hands on the turn, if the actor has one, once the work that the step made has been absorbed.
+func (a *actor) endTurn(effects []run.Effect, performed *sync.WaitGroup) {
+	namespace, sequence := a.turn, a.head.Sequence
+	if a.turn = ""; namespace == "" {
+		return
+	}
+	hosted := len(slices.DeleteFunc(slices.Clone(effects), func(e run.Effect) bool { return e.Kind != run.Work }))
+	if hosted == 0 && !a.state.Busy() {
+		a.turns.Leave(namespace)
+		return
+	}
+	leave := sync.OnceFunc(func() { a.turns.Leave(namespace) })
+	go func() {
+		defer leave()
+		ctx, cancel := context.WithTimeout(a.ctx, mesh.Quick)
+		defer cancel()
+		if _ = a.deps.Ledger.Await(ctx, sequence); hosted > 0 {
+			defer time.AfterFunc(time.Duration(hosted)*holdPerHosted, leave).Stop()
+			performed.Wait()
+		}
+	}()
+}
