@@ -33,6 +33,7 @@ func TestTheInstrumentsStillFitTheGateway(t *testing.T) {
 		flags["waiting"] = "-runs 2 -streams 3 -idle 10ms"
 		flags["held"] = "-calls 60 -warmup 1"
 		flags["history"] = "-few 2 -many 5 -rounds 1" + brief
+		flags["neighbours"] = "-flood tool-items -percent 1 -duration 200ms"
 		flags["replay"] = "-calls 600"
 		flags["overload"] = "-factor 1" + brief
 	}

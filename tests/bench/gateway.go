@@ -27,6 +27,10 @@ type shape struct {
 	unsynced        bool
 	// upstream is the URL of a tool server.
 	upstream string
+	// servers are more entries for mcpServers.
+	servers map[string]any
+	// defaultRates leaves the rate limits as they are.
+	defaultRates bool
 }
 
 // gateway has the default settings, but for its rate limits and its ports.
@@ -40,6 +44,8 @@ type gateway struct {
 	edges   []map[string]string
 	clients []*client.Client
 	token   string
+	// spawned, if set, is told of each service's process as it starts.
+	spawned func(*child)
 }
 
 // start gives a new gateway, which lasts to the end of the scope.

@@ -33,6 +33,7 @@ func commands() []command {
 		{"waiting", "the cost of runs that wait on people, and of open streams", waitingCommand},
 		{"held", "the memory of tool calls that wait for approval", heldCommand},
 		{"overload", "many times more load than the gateway can take", overloadCommand},
+		{"neighbours", "one team's times and the gateway's memory while another team floods", neighboursCommand},
 		{"cluster", "three NATS nodes, and more replicas of each service", clusterCommand},
 		{"revoke", "revoking a large tree against a small one, and how soon streams close", revokeCommand},
 		{"opacity", "the time of a forbidden thing's 404 against a missing one's", opacityCommand},
@@ -65,7 +66,7 @@ func main() {
 	}
 	fmt.Fprintln(os.Stderr, "usage: bench COMMAND [-h] [FLAGS]")
 	for _, c := range commands() {
-		fmt.Fprintf(os.Stderr, "  %-9s %s\n", c.name, c.about)
+		fmt.Fprintf(os.Stderr, "  %-10s %s\n", c.name, c.about)
 	}
 	os.Exit(2)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,7 +31,9 @@ func (g *gateway) startServices() error {
 		if err != nil {
 			return err
 		}
-		g.services = append(g.services, c)
+		if g.services = append(g.services, c); g.spawned != nil {
+			g.spawned(c)
+		}
 	}
 	for _, c := range g.services {
 		addresses, err := c.ready()
@@ -62,7 +65,9 @@ func (g *gateway) configure() error {
 	settings := fields{
 		"data":   g.data(),
 		"listen": fields{"http": freePort, "ws": freePort, "mcp": freePort, "grpc": freePort, "nats": freePort, "admin": freePort},
-		"limits": fields{"token_rate": 1e6, "entity_rate": 1e6},
+	}
+	if !g.defaultRates {
+		settings["limits"] = fields{"token_rate": 1e6, "entity_rate": 1e6}
 	}
 	if g.nodes > 0 {
 		settings["nats"] = fields{"url": strings.Join(g.natsURLs, ","), "replicas": g.nodes}
@@ -71,7 +76,9 @@ func (g *gateway) configure() error {
 		settings["retention"] = fields{"payload_secs": g.retention}
 	}
 	if g.upstream != "" {
-		settings["mcpServers"] = fields{"bench": fields{"url": g.upstream}}
+		servers := fields{"bench": fields{"url": g.upstream}}
+		maps.Copy(servers, g.servers)
+		settings["mcpServers"] = servers
 	}
 	text, _ := json.Marshal(settings) // strings and numbers always encode
 	if err := os.WriteFile(g.configFile(), text, 0o600); err != nil || g.nodes == 0 || g.token != "" {

@@ -53,14 +53,19 @@ func serveUpstream(ctx context.Context) error {
 
 // startWithUpstream gives a gateway that bridges serveUpstream's tools, and that server's own URL.
 func (b *bench) startWithUpstream() (*gateway, string, error) {
+	url, err := b.startUpstream()
+	if err != nil {
+		return nil, "", err
+	}
+	g, err := b.start(shape{upstream: url})
+	return g, url, err
+}
+
+func (b *bench) startUpstream() (url string, err error) {
 	upstream, err := b.spawn("upstream", upstreamRole)
 	if err != nil {
-		return nil, "", err
+		return "", err
 	}
 	addresses, err := upstream.ready()
-	if err != nil {
-		return nil, "", err
-	}
-	g, err := b.start(shape{upstream: addresses["url"]})
-	return g, addresses["url"], err
+	return addresses["url"], err
 }
