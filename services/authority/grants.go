@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"github.com/remit/remit/internal/authz/access"
 	"github.com/remit/remit/internal/authz/grant"
 	"github.com/remit/remit/internal/base/fault"
@@ -80,6 +82,10 @@ func (s *server) describe(caller, g *grant.Grant, namespace string) *remitv1.Gra
 	described := &remitv1.Grant{
 		Id: g.ID, Kind: g.Kind, Holder: g.Holder().Name, Namespace: g.ShownNamespace(),
 		Scope: g.Scope(), ExpiresAt: registry.Expiry(g.Expires), Rdids: g.RDIDs(), Flow: g.Flow,
+		RegisteredBy: g.MadeBy, CreatedAt: timestamppb.New(g.MadeAt),
+	}
+	if !g.IsOperator() { // which is permanent
+		described.Methods = access.Usable(caller, access.Grant{Grant: g}, "Revoke")
 	}
 	if g.IsOperator() && !caller.IsOperator() {
 		described.Rdids = nil // they name every namespace's channels and tools

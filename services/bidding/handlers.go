@@ -93,6 +93,9 @@ func (s *server) listAgents(_ context.Context, caller *grant.Grant, request *rem
 	}
 
 	reply := &remitv1.ListAgentsResponse{NextPageToken: next}
+	if !access.Allows(caller, "ListAgents", access.Agents{}) {
+		reply.OnlyOwn = new(true)
+	}
 	s.update(func(time.Time) {
 		connected := s.pool.Connected()
 		for _, g := range agents {

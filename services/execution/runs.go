@@ -2,6 +2,7 @@ package execution
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/remit/remit/internal/authz/access"
@@ -30,7 +31,15 @@ func (s *server) getRun(ctx context.Context, caller *grant.Grant, request *remit
 	if err != nil || task != "" {
 		return nil, fault.ErrNotFound
 	}
-	return s.showRun(ctx, caller, ref, request.Wait, func(facts access.Run) error { return access.Decide(caller, "GetRun", facts).Err() })
+	var found atomic.Pointer[access.Run] // a wait asks from the run's goroutine
+	shown, err := s.showRun(ctx, caller, ref, request.Wait, func(facts access.Run) error {
+		found.Store(&facts)
+		return access.Decide(caller, "GetRun", facts).Err()
+	})
+	if err == nil {
+		shown.Methods = access.RunMethods(caller, *found.Load(), shown.State, shown.Version)
+	}
+	return shown, err
 }
 
 func (s *server) showRun(ctx context.Context, caller *grant.Grant, ref runner.Ref, wait bool, allow func(access.Run) error) (*remitv1.Run, error) {

@@ -3,7 +3,6 @@ package execution
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/remit/remit/internal/authz/access"
 	"github.com/remit/remit/internal/authz/grant"
@@ -39,16 +38,27 @@ func (s *server) getTask(ctx context.Context, caller *grant.Grant, request *remi
 			return err != nil || state.Finished(t)
 		})
 	}
-	return show(ctx, s, caller, ref, func(r *run.Reader) (*remitv1.Task, label.Set, error) {
+	task, err := show(ctx, s, caller, ref, func(r *run.Reader) (*remitv1.Task, label.Set, error) {
 		t, err := findTask(caller, "GetTask", r.State, name)
-		switch {
-		case err != nil:
-			return nil, nil, err
-		case access.Allows(caller, "GetRun", r.Facts()):
-			return r.ShowTask(t), r.TaskLabels(t), nil
+		if err == nil && request.GetHistory() {
+			_, err = findHistory(caller, r.State, name)
 		}
-		return r.ShowTaskAlone(t), r.TaskLabels(t), nil
+		if err != nil {
+			return nil, nil, err
+		}
+		task, labels := r.ShowTaskAlone(t), label.Set(nil)
+		if access.Allows(caller, "GetRun", r.Facts()) {
+			task = r.ShowTask(t)
+		}
+		if request.GetHistory() {
+			task.History, labels = showHistory(caller, r, t)
+		}
+		return task, r.TaskLabels(t).Union(labels), nil
 	})
+	if err == nil && request.GetInput() {
+		task.Input, err = s.readInput(ctx, caller, ref, name)
+	}
+	return task, err
 }
 
 func (s *server) getArtifact(ctx context.Context, caller *grant.Grant, request *remitv1.GetArtifactRequest) (*remitv1.Artifact, error) {
@@ -84,16 +94,10 @@ func (s *server) getArtifact(ctx context.Context, caller *grant.Grant, request *
 		return nil
 	})
 	if err == nil {
-		err = s.Ledger.Await(ctx, sequence)
-	}
-	if err == nil {
-		err = s.LabelReader(ctx, caller, ref.Namespace, labels)
+		err = s.afterRead(ctx, caller, ref.Namespace, sequence, labels)
 	}
 	if err != nil {
 		return nil, err
-	}
-	if !caller.Live(time.Now()) { // a revocation came before the read in the ledger
-		return nil, fault.ErrUnauthenticated
 	}
 	data, err := s.Payloads.Load(ctx, output, func([]byte) []byte { return inline })
 	return &remitv1.Artifact{

@@ -45,9 +45,23 @@ func (s *server) listApprovals(ctx context.Context, caller *grant.Grant, request
 				return nil, err
 			}
 		}
+		if stage.Admits(caller) && caller.Entity.GetKind() == grant.Human { // as for the task's input
+			if approval.Title, err = s.title(ctx, caller, stage); err != nil {
+				return nil, err
+			}
+		}
 		reply.Approvals = append(reply.Approvals, approval)
 	}
 	return reply, nil
+}
+
+func (s *server) title(ctx context.Context, reader *grant.Grant, stage approvals.Stage) (string, error) {
+	subject, err := s.text(ctx, stage.Subject.Ref, func([]byte) []byte { return stage.Subject.Inline })
+	title := approvals.Title([]byte(subject))
+	if title == "" {
+		return "", err
+	}
+	return title, s.LabelReader(ctx, reader, stage.Namespace, stage.Subject.Labels)
 }
 
 // findPrompts fills in the prompts that were stored in an earlier commit than their stage's, reading each run once.

@@ -20,10 +20,16 @@ import (
 	"github.com/remit/remit/services/monitoring/internal/runs"
 )
 
-func (s *server) getCheckpoint(_ context.Context, _ *grant.Grant, _ *remitv1.GetCheckpointRequest) (*remitv1.Checkpoint, error) {
+func (s *server) getCheckpoint(_ context.Context, caller *grant.Grant, _ *remitv1.GetCheckpointRequest) (*remitv1.Checkpoint, error) {
 	checkpoint, _ := s.record.Head()
 	signed, err := checkpoint.Sign(s.key)
-	return &remitv1.Checkpoint{Checkpoint: signed, Key: s.key.Public}, err
+	reply := &remitv1.Checkpoint{Checkpoint: signed, Key: s.key.Public, Exports: "namespace"}
+	if !access.Allows(caller, "ExportAudit", access.Flow("*")) {
+		reply.Exports = "runs"
+	} else if caller.Spans() {
+		reply.Exports = "record"
+	}
+	return reply, err
 }
 
 func (s *server) exportAudit(ctx context.Context, caller *grant.Grant, request *remitv1.ExportAuditRequest, out *mesh.Outbox) error {

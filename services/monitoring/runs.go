@@ -25,6 +25,10 @@ func (s *server) listRuns(ctx context.Context, caller *grant.Grant, request *rem
 	if state != "" && !slices.Contains(runs.States(), state) {
 		return nil, fault.Invalid("state", "must be one of %s", strings.Join(runs.States(), ", "))
 	}
+	period, err := page.NewPeriod(request.Since, request.Until)
+	if err != nil {
+		return nil, err
+	}
 	before, err := s.tokens.Parse(request.PageToken)
 	if err != nil {
 		return nil, err
@@ -37,7 +41,7 @@ func (s *server) listRuns(ctx context.Context, caller *grant.Grant, request *rem
 			return nil, fault.Unavailable("the list of runs is unavailable; the gateway's disk may be full")
 		}
 		wanted := listing.Has(run.Namespace) && cmp.Or(request.Flow, run.Flow) == run.Flow && cmp.Or(state, run.State) == run.State
-		if !wanted || !access.Allows(caller, "ListRuns", run.Run) {
+		if !wanted || !period.Has(run.StartedAt()) || !access.Allows(caller, "ListRuns", run.Run) {
 			continue
 		}
 		if len(reply.Runs) == page.Size(request) {
@@ -45,6 +49,7 @@ func (s *server) listRuns(ctx context.Context, caller *grant.Grant, request *rem
 			break
 		}
 		listed := run.Public()
+		listed.Methods = access.RunMethods(caller, run.Run, listed.State, listed.Version)
 		if listed.Reason, err = s.reason(ctx, caller, run); err != nil {
 			return nil, err
 		}

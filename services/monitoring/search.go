@@ -51,9 +51,12 @@ func (s *server) within(
 
 func (s *server) source(reader *grant.Grant) search.Source {
 	trimmed := func() uint64 { return s.Ledger.Trimmed().Trim().GetThrough() }
-	return search.Source{Read: s.Ledger.Read, Trimmed: trimmed, ReadTo: s.Ledger.ReadTo, Load: s.Payloads.Load, Label: func(ctx context.Context, namespace string, labels label.Set) error {
-		return s.LabelReader(ctx, reader, namespace, labels)
-	}}
+	return search.Source{
+		Read: s.Ledger.Read, Trimmed: trimmed, ReadTo: s.Ledger.ReadTo, Load: s.Payloads.Load, Reader: reader.Actor(),
+		Label: func(ctx context.Context, namespace string, labels label.Set) error {
+			return s.LabelReader(ctx, reader, namespace, labels)
+		},
+	}
 }
 
 func (s *server) searchError(ctx context.Context, err error) error {

@@ -121,7 +121,15 @@ func (o *observer) send(ctx context.Context, commit *ledger.Commit) error {
 		if err := o.LabelReader(ctx, o.caller, commit.Namespace, events.Labels(commit, commit.Events[i])); err != nil {
 			return err
 		}
-		event, err := events.Project(o.run, commit, i, func(ref *ledgerv1.Payload) (string, error) { return o.text(ctx, ref, commit.Inline) })
+		var overseer *ledgerv1.Actor
+		if commit.Events[i].GetToolRefused() != nil && access.Allows(o.caller, "StreamEvents", access.Attempts(o.run)) {
+			overseer = o.caller.Actor()
+		}
+		text := func(ref *ledgerv1.Payload) (string, error) { return o.text(ctx, ref, commit.Inline) }
+		event, err := events.Project(o.run, commit, i, overseer, text)
+		if err == nil {
+			err = events.AddArguments(event, commit.Events[i], text)
+		}
 		if err != nil {
 			return err
 		}

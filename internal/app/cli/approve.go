@@ -41,7 +41,7 @@ func (a *app) approvalsCommand() *cobra.Command {
 			}
 			defer a.say("To sign exactly this: remit approve %s --digest %s --attempt %d --stage %d",
 				shellWord(approval.TaskId), artifact.Digest, approval.Attempt, approval.Stage)
-			return a.present(approval, artifact)
+			return a.present(ctx, gateway, approval, artifact)
 		}
 		request := &remitv1.ListApprovalsRequest{All: *all, AllNamespaces: gateway.everywhere}
 		if *all || cmd.Flags().Changed("namespace") { // a saved namespace hides nothing that waits for the operator
@@ -73,13 +73,14 @@ func findApproval(ctx context.Context, gateway remote, name string) (*remitv1.Ap
 }
 
 // present puts the digest and the question after the artifact, where a long one cannot scroll them away.
-func (a *app) present(p *remitv1.Approval, artifact *remitv1.Artifact) error {
+func (a *app) present(ctx context.Context, gateway remote, p *remitv1.Approval, artifact *remitv1.Artifact) error {
 	if err := quote(a.preview(), artifact.Output); err != nil {
 		return err
 	}
+	task, _ := gateway.GetTask(ctx, &remitv1.GetTaskRequest{Id: p.TaskId, History: new(true)}) // an agent, or an older gateway, has none
 	return facts(a.preview(), slices.Concat(
-		[]string{"task", p.TaskId, "flow", p.Flow, "started by", p.Submitter, "made by", fmt.Sprintf("%s, attempt %d", p.Agent, p.Attempt)},
-		labelFacts(p.LabelOrigins), clearsFact(p.Clears),
+		[]string{"task", p.TaskId, "about", p.Title, "flow", p.Flow, "started by", p.Submitter, "made by", fmt.Sprintf("%s, attempt %d", p.Agent, p.Attempt)},
+		historyFacts(task.GetHistory()), labelFacts(p.LabelOrigins), clearsFact(p.Clears),
 		[]string{"stage", fmt.Sprint(p.Stage), "digest", artifact.Digest, "passed by", strings.Join(p.PassedBy, ", "), "to check", p.VerificationPrompt},
 	)...)
 }
@@ -132,7 +133,7 @@ CALL is a held call's id. The command shows its exact arguments, and decides the
 		if cmp.Or(*attempt, approval.Attempt) != approval.Attempt || cmp.Or(*stage, approval.Stage) != approval.Stage {
 			return &failure{fmt.Errorf("attempt %d now waits, at stage %d", approval.Attempt, approval.Stage), exitConflict, reread}
 		}
-		if err := a.present(approval, artifact); err != nil {
+		if err := a.present(ctx, gateway, approval, artifact); err != nil {
 			return err
 		}
 		question := verb + " this artifact?"

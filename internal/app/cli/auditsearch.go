@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit/remit/internal/app/cli/runview"
 	"github.com/remit/remit/internal/base/hint"
 	"github.com/remit/remit/internal/base/terminal"
 	"github.com/remit/remit/internal/store/audit"
@@ -27,12 +29,14 @@ func (a *app) auditSearchCommand() *cobra.Command {
 		Args: exactly(),
 	})
 	filters := auditFilters(cmd)
+	reported := cmd.Flags().String("reported", "", "only calls that the rule or budget with this `ID` reported; it may end in *")
 	most := cmd.Flags().Uint("limit", 100, "print at most `N`; 0 means all")
 	return calling(cmd, func(ctx context.Context, gateway remote, _ []string) error {
 		request, err := filters(gateway.Namespace)
-		if err != nil {
+		if err := cmp.Or(err, notEmpty(cmd, "reported")); err != nil {
 			return err
 		}
+		request.Reported = *reported
 		return ifNotFound(a.search(ctx, gateway, request, *most), "this takes the action audit and, with --run, over that run's flow; see `remit whoami`")
 	})
 }
@@ -120,6 +124,9 @@ func eventLine(e *remitv1.Event) string {
 	}
 	if e.Cause != "" {
 		words = append(words, "("+e.Cause+")")
+	}
+	if rules := runview.Allowance(e.RefusedBy); rules != "" {
+		words = append(words, "under "+strconv.Quote(rules))
 	}
 	switch {
 	case e.ArgumentsMissing != "":

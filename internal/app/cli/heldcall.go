@@ -74,6 +74,9 @@ func (a *app) listWaiting(ctx context.Context, gateway remote, request *remitv1.
 	if request.All {
 		rows = withColumn(rows, "WAITS FOR", artifacts.Approvals, func(p *remitv1.Approval) string { return strings.Join(p.WaitingFor, ", ") })
 	}
+	if slices.ContainsFunc(artifacts.Approvals, func(p *remitv1.Approval) bool { return p.Title != "" }) {
+		rows = withColumn(rows, "ABOUT", artifacts.Approvals, (*remitv1.Approval).GetTitle)
+	}
 	return a.list(nil, withNamespaces(gateway, rows, artifacts.Approvals), "")
 }
 

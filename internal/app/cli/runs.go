@@ -16,20 +16,31 @@ import (
 
 func (a *app) runsCommand() *cobra.Command {
 	cmd := everywhere(&cobra.Command{
-		Use:     "runs [RUN]",
-		Short:   "List runs, newest first, or show one with its tasks",
-		Example: "  remit runs --state running\n  remit runs $RUN",
+		Use:     "runs [RUN|TASK]",
+		Short:   "List runs, newest first, or show one with its tasks, or a task with its attempts",
+		Example: "  remit runs --state running\n  remit runs $RUN\n  remit runs $RUN.briefing",
 		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: complete(offerRuns),
 	})
 	flow := cmd.Flags().String("flow", "", "only runs of the flow with this `NAME`")
 	state := cmd.Flags().String("state", "", "only runs in this `STATE`: running, completed, failed or cancelled")
+	since := cmd.Flags().String("since", "", "only runs started at or after this `TIME`: a date, a time in RFC 3339, or an age such as 24h")
+	until := cmd.Flags().String("until", "", "only runs started before this `TIME`")
 	maxRuns := cmd.Flags().Uint("limit", 20, "list at most `N`; 0 means all")
 	choices(cmd, "state", "running", "completed", "failed", "cancelled")
 	return calling(cmd, func(ctx context.Context, gateway remote, args []string) error {
+		if len(args) == 1 && strings.Contains(args[0], ".") {
+			return a.showTask(ctx, gateway, args[0])
+		}
 		if len(args) == 1 {
 			return a.showRun(ctx, gateway, args[0])
 		}
 		request := &remitv1.ListRunsRequest{Namespace: gateway.Namespace, AllNamespaces: gateway.everywhere, Flow: *flow, State: strings.ToLower(*state), PageSize: largestPage}
+		var sinceErr, untilErr error
+		request.Since, sinceErr = pastTime("--since", *since)
+		request.Until, untilErr = pastTime("--until", *until)
+		if err := cmp.Or(notEmpty(cmd, "since", "until"), sinceErr, untilErr); err != nil {
+			return err
+		}
 		all := &remitv1.ListRunsResponse{}
 		for more := true; more; {
 			if *maxRuns > 0 {

@@ -99,7 +99,11 @@ func (w *world) allows(n *node, method string, resource access.Resource) bool {
 		return is("GetTask") && slices.Contains(r.Envelopes, n.ID) || is("GetTask GetArtifact") && (r.Delegator == n.ID || n.reads(r.Run)) ||
 			is("GetTask GetArtifact Verify") && n.validates(r)
 	case access.Attempts:
-		return is("GetArtifact") && n.over(scope.Observe, access.Run(r))
+		return is("GetArtifact GetTask StreamEvents") && n.over(scope.Observe, access.Run(r))
+	case access.History:
+		return is("GetTask") && (n.reads(r.Run) || n.Envelope == nil && n.Entity.Kind == grant.Human && n.validates(access.Task(r)))
+	case access.PastCall:
+		return is("ListHeldCalls") && n.in(r.Namespace) && (n.has[scope.Admin] || n.approves(r.Rules[0].Approvers, r.Owner == n.Entity.Id))
 	case access.Unverified:
 		return is("GetArtifact Verify") && n.validates(access.Task(r))
 	case access.Verdict:
@@ -121,10 +125,13 @@ func (w *world) decides(n *node, call access.HeldCall) bool {
 	for ; top.Parent != nil; top = top.Parent {
 		won = won || top.Envelope != nil && top.Entity.Id == n.Entity.Id
 	}
-	owner, approvers := top.Entity.Id == n.Entity.Id, call.Rule.Approvers
+	owner := top.Entity.Id == n.Entity.Id
+	return n.approves(call.Rule.Approvers, owner) && !won && !slices.Contains(n.above, call.Grant.ID) && (!owner || !call.Rule.Independent)
+}
+
+func (n *node) approves(approvers []string, owner bool) bool {
 	listed := approvers[0] == n.Entity.Name || approvers[1] == "group:finance" && len(n.Entity.Groups) > 0 || approvers[1] == "owner" && owner
-	return listed && n.has[scope.Verify] && n.Entity.Kind == grant.Human &&
-		!won && !slices.Contains(n.above, call.Grant.ID) && (!owner || !call.Rule.Independent)
+	return listed && n.has[scope.Verify] && n.Entity.Kind == grant.Human
 }
 
 func (n *node) in(namespace string) bool {

@@ -56,7 +56,9 @@ type (
 	}
 	// Unverified is a task's artifact while it waits. Its one stage is the open one.
 	Unverified Task
-	// Attempts is what the attempts of a run's tasks delivered, verified or not.
+	// History is a task's input, attempts and verdicts.
+	History Task
+	// Attempts is what the attempts of a run's tasks delivered, verified or not, and the conditions on their calls.
 	Attempts Run
 	// Verdict is a judgement at a stage.
 	Verdict struct {
@@ -73,5 +75,10 @@ type (
 		Namespace string
 		Grant     *grant.Grant
 		Rule      *ledgerv1.ApprovalRule
+	}
+	// PastCall is what became of a held call, without its arguments. Its Owner is an entity's id.
+	PastCall struct {
+		Namespace, Owner string
+		Rules            []*ledgerv1.ApprovalRule
 	}
 )

@@ -46,6 +46,11 @@ func readsTask(g *grant.Grant, task Task) Decision {
 	return either(require(g, RuleOwner, slices.Contains(task.Envelopes, g.ID)), readsArtifact(g, task))
 }
 
+// readsHistory leaves out validating agents, since a flow chooses what its agents see.
+func readsHistory(g *grant.Grant, task History) Decision {
+	return either(all(apiTokens(g), require(g, RuleNamed, g.Entity.GetKind() == grant.Human), validates(g, Task(task))), readsRun(g, task.Run))
+}
+
 // readsArtifact leaves out the task's own agent.
 func readsArtifact(g *grant.Grant, task Task) Decision {
 	return either(require(g, RuleOwner, task.Delegator == g.ID), validates(g, task), readsRun(g, task.Run))

@@ -60,7 +60,7 @@ var table = map[string]row{
 	"GetRun":         method(execution, with(scope.Run, scope.Observe), on(readsRun)),
 	"CancelRun":      method(execution, with(scope.Run, scope.Admin), on(cancelsRun)),
 	"RetryRun":       method(execution, with(scope.Run), on(readsRun)),
-	"GetTask":        method(execution, with(scope.Run, scope.Observe, scope.Verify).orEnvelope(grant.Delegation), on(readsTask)),
+	"GetTask":        method(execution, with(scope.Run, scope.Observe, scope.Verify).orEnvelope(grant.Delegation), on(readsTask), on(readsHistory), on(readsAttempts)),
 	"GetArtifact":    method(execution, with(scope.Run, scope.Observe, scope.Verify).orEnvelope(grant.Delegation), on(readsArtifact), on(judges), on(readsAttempts)),
 	"Verify":         method(execution, with(scope.Verify).orEnvelope(grant.Results), on(validates), on(judges), on(givesVerdict)),
 
@@ -86,7 +86,7 @@ var table = map[string]row{
 	// Execution records the calls that it refuses, so every token reaches it.
 	"CallTool":       method(execution, everyone, on(calls)),
 	"StreamToolCall": method(execution, everyone, on(calls)),
-	"ListHeldCalls":  method(execution, with(scope.Run, scope.Observe, scope.Verify, scope.Admin), on(seesHeldCall)),
+	"ListHeldCalls":  method(execution, with(scope.Run, scope.Observe, scope.Verify, scope.Admin), on(seesHeldCall), on(seesPastCall)),
 	"DecideCall":     method(execution, with(scope.Verify), on(decidesCall)),
 
 	// The handlers let only a person connect, in person.
@@ -96,7 +96,7 @@ var table = map[string]row{
 	"EndConnection":    method(execution, apiTokens, on(endsConnection)),
 
 	"ListRuns":     method(monitoring, with(scope.Run, scope.Observe), on(readsRun)),
-	"StreamEvents": method(monitoring, with(scope.Run, scope.Observe), on(readsRun)),
+	"StreamEvents": method(monitoring, with(scope.Run, scope.Observe), on(readsRun), on(readsAttempts)),
 	// Without verify, the list is empty, unless an admin asks for all that waits.
 	"ListApprovals": method(monitoring, with(scope.Run, scope.Observe, scope.Verify, scope.Admin), on(hasInbox), on(givesVerdict), on(seesWaiting)),
 	"GetCheckpoint": method(monitoring, with(scope.Audit)),

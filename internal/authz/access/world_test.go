@@ -234,8 +234,11 @@ func (w *world) resources() []access.Resource {
 		access.Call{Tool: name, Args: map[string]any{"ok": one(w, true, false)}},
 		access.Grant{Grant: one(w, w.nodes...).Grant}, access.Grant{Grant: w.pick(grant.KindEntity).Grant},
 		access.Posting{Namespace: namespace, Capabilities: some(w, 2, names...), Names: some(w, 1, w.apiToken().Entity.Name)},
-		run, access.Attempts(run), access.TaskID(id), task, access.Unverified(task), access.Verdict{Namespace: namespace, Stage: stage()},
+		run, access.Attempts(run), access.TaskID(id), task, access.Unverified(task), access.History(task), access.Verdict{Namespace: namespace, Stage: stage()},
 		access.Connection{Namespace: namespace, Person: w.apiToken().Entity.Id},
+		access.PastCall{Namespace: namespace, Owner: w.apiToken().Entity.Id, Rules: []*ledgerv1.ApprovalRule{{
+			Approvers: []string{w.apiToken().Entity.Name, one(w, "group:finance", "finance", "owner")},
+		}}},
 		access.HeldCall{Namespace: namespace, Grant: one(w, w.nodes...).Grant, Rule: &ledgerv1.ApprovalRule{
 			Approvers: []string{w.apiToken().Entity.Name, one(w, "group:finance", "finance", "owner")}, Independent: one(w, true, false),
 		}},

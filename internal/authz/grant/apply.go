@@ -71,7 +71,7 @@ func (t *Tree) apply(commit *ledger.Commit, event *ledgerv1.Event) []*Grant {
 	case *ledgerv1.Event_RunStarted:
 		if parent := t.grants[event.Actor.GetGrantId()]; parent != nil && t.grants[run] == nil {
 			t.add(&Grant{
-				ID: run, Kind: KindRun, Namespace: commit.Namespace, Entity: parent.Entity, holder: parent.holder,
+				ID: run, Kind: KindRun, MadeAt: commit.Time.AsTime(), Namespace: commit.Namespace, Entity: parent.Entity, holder: parent.holder,
 				Parent: parent, Flow: body.RunStarted.GetFlow(), inline: body.RunStarted.GetVersion() == 0, envelopes: map[string]*Grant{},
 				EarlierSubmitters: body.RunStarted.GetRetry().GetSubmitters(),
 			}, runScope, nil)

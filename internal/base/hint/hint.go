@@ -29,16 +29,17 @@ func Split(message string) (problem, suggestion string) {
 
 // Quote repeats a user's text.
 func Quote(text string) string {
-	if text = cut(text, quotedBytes); strings.Contains(text, `"`) && strconv.CanBackquote(text) && Printable(text) == text {
+	if text = Cut(text, quotedBytes); strings.Contains(text, `"`) && strconv.CanBackquote(text) && Printable(text) == text {
 		return "`" + text + "`"
 	}
 	return strconv.Quote(text)
 }
 
 // Clip bounds a message that may hold a user's text.
-func Clip(text string, bytes int) string { return Printable(cut(text, bytes)) }
+func Clip(text string, bytes int) string { return Printable(Cut(text, bytes)) }
 
-func cut(text string, bytes int) string {
+// Cut shortens text to so many bytes, and marks that it did.
+func Cut(text string, bytes int) string {
 	if len(text) <= bytes {
 		return text
 	}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"cel.dev/cel-go/cel"
@@ -96,6 +98,34 @@ func BindWhere(where string, first int, vars ...string) (string, []*Program, err
 		}
 	}
 	return rewritten.String(), holes, nil
+}
+
+// boundValue matches what BindWhere puts in place of a hole, and not a field of that name.
+var boundValue = regexp.MustCompile(`(^|[^\w.])bound\[(\d+)\]`)
+
+// FillWhere puts values in place of the holes that BindWhere took out, for a person to read.
+func FillWhere(where string, values []string) string {
+	var filled strings.Builder
+	for where != "" {
+		code := len(where)
+		if quote := strings.IndexAny(where, `"'`); quote >= 0 {
+			code = quote
+		}
+		filled.WriteString(boundValue.ReplaceAllStringFunc(where[:code], func(match string) string {
+			parts := boundValue.FindStringSubmatch(match)
+			if i, err := strconv.Atoi(parts[2]); err == nil && i < len(values) {
+				return parts[1] + values[i]
+			}
+			return match
+		}))
+		end := code
+		if code < len(where) {
+			end = stringEnd(where, code)
+		}
+		filled.WriteString(where[code:end])
+		where = where[end:]
+	}
+	return filled.String()
 }
 
 func withinFunction() cel.EnvOption {

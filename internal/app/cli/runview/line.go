@@ -40,11 +40,11 @@ func details(e *remitv1.Event) string {
 	case "PROGRESS_UPDATE":
 		return e.Message
 	case "TOOL_CALLED":
-		return join(" ", e.Tool, e.Arguments.GetText())
+		return call(e)
 	case "TOOL_RETURNED":
 		return join(": ", e.Tool, e.Outcome, e.Reason)
 	case "TOOL_REFUSED":
-		return join(": ", join(" ", e.Tool, e.Arguments.GetText()), why(e))
+		return join(": ", call(e), join("; ", why(e), Allowance(e.RefusedBy)))
 	case "MODEL_CALLED":
 		return fmt.Sprintf("%s, %d tokens in and %d out", e.Usage.GetModel(), e.Usage.GetInputTokens(), e.Usage.GetOutputTokens())
 	case "RESULT_SUBMITTED":
@@ -56,6 +56,13 @@ func details(e *remitv1.Event) string {
 	default:
 		return why(e)
 	}
+}
+
+func call(e *remitv1.Event) string {
+	if e.ArgumentsMissing != "" {
+		return e.Tool + " (arguments " + strings.ReplaceAll(e.ArgumentsMissing, "_", " ") + ")"
+	}
+	return join(" ", e.Tool, e.Arguments.GetText())
 }
 
 func why(e *remitv1.Event) string {

@@ -43,6 +43,8 @@ func routes() []string {
 		"GET /approvals", "GET /task/{id}/stream", "GET /task/{id}/artifact", "POST /task/{id}/verify",
 		"GET /tools", "POST /tools/{name}/pin", "GET /flows", "GET /flows/{name}", "POST /flows/plan",
 		"GET /connections", "POST /connections/{server}/begin", "POST /connections/{server}/finish", "DELETE /connections/{server}",
+		"GET /approvals/calls", "POST /approvals/calls/{id}/decide", "GET /policy", "POST /policy/replay", "POST /flows/plan/draft",
+		"GET /audit/events", "POST /runs/{id}/retry", "GET /task/{id}", "GET /entities",
 	}
 }
 
@@ -73,6 +75,7 @@ func (c *Console) Mount(outer *http.ServeMux) {
 	mux.Handle("DELETE /ui/session", answer(signOut))
 	mux.Handle("POST /ui/session/oidc", answer(c.beginOIDC))
 	mux.Handle("POST /ui/session/renew", answer(c.renew))
+	c.mountText(mux)
 	for _, route := range routes() {
 		verb, rest, _ := strings.Cut(route, " ")
 		mux.Handle(verb+" /ui/api"+rest, http.StripPrefix("/ui/api", http.HandlerFunc(c.forward)))

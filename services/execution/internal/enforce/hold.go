@@ -8,6 +8,7 @@ import (
 
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/lang/label"
+	"github.com/remit/remit/internal/store/ledger"
 )
 
 // The states of a held call. They are public, and stored.
@@ -33,6 +34,18 @@ type Hold struct {
 	Rejection *Rejection
 	// SpentBy is the call that has used the approval.
 	SpentBy string
+}
+
+// NewHold reads a CALL_HELD.
+func NewHold(commit *ledger.Commit, event *ledgerv1.Event) *Hold {
+	h := &Hold{
+		CallHeld: event.GetCallHeld(), Namespace: commit.Namespace, Task: event.Task,
+		Caller: event.Actor, Labels: event.Labels, Sequence: commit.Sequence, HeldAt: commit.Time.AsTime(),
+	}
+	if run, inRun := commit.Run(); inRun {
+		h.Run = run
+	}
+	return h
 }
 
 // Approval is one person's, under one rule.

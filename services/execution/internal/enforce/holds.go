@@ -77,10 +77,7 @@ func (s *Holds) apply(commit *ledger.Commit, event *ledgerv1.Event, now time.Tim
 	}
 	switch {
 	case event.GetCallHeld() != nil:
-		s.hold(&Hold{
-			CallHeld: event.GetCallHeld(), Namespace: commit.Namespace, Run: run, Task: event.Task,
-			Caller: event.Actor, Labels: event.Labels, Sequence: commit.Sequence, HeldAt: commit.Time.AsTime(),
-		}, now)
+		s.hold(NewHold(commit, event), now)
 	case event.GetCallDecided() != nil:
 		if h := s.byID[event.GetCallDecided().ApprovalId]; h != nil && h.Namespace == commit.Namespace {
 			s.byID[h.ApprovalId] = h.Decided(event, commit.Sequence)

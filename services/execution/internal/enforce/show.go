@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/lang/policy"
 	"github.com/remit/remit/pkg/remitv1"
 )
@@ -29,6 +30,20 @@ func (s *State) Show(namespace string, now time.Time) *remitv1.StoredPolicy {
 		shown.Budgets = append(shown.Budgets, n.budgets[spec.Id].balance(s.notBefore(now)))
 	}
 	return shown
+}
+
+// Left gives what a budget has left for a call with these charges, or nil if the call has none for it.
+func (s *State) Left(namespace, id string, charges []*ledgerv1.BudgetCharge, now time.Time) *remitv1.Balance {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	b := cmp.Or(s.namespaces[namespace], noPolicy).budgets[id]
+	for _, charge := range charges {
+		if b != nil && charge.Budget == id {
+			spent, _ := b.live(b.Sums[string(charge.Key)], s.notBefore(now))
+			return &remitv1.Balance{Limit: b.limit.String(), Left: b.left(spent), Sum: b.spec.Sum, Asked: charge.Amount}
+		}
+	}
+	return nil
 }
 
 type spender struct {

@@ -57,6 +57,7 @@ func (s *State) apply(event *ledgerv1.Event, at time.Time) {
 	}
 	before := *s.edit(t)
 	s.applyToLabels(t, event)
+	t.applyToHistory(event, at)
 	s.applyToAttempt(t, event, at)
 	s.applyToCalls(t, event)
 	s.applyToHold(t, event)
@@ -69,6 +70,7 @@ func (s *State) apply(event *ledgerv1.Event, at time.Time) {
 func (s *State) applyToRun(event *ledgerv1.Event, at time.Time) {
 	end := func(status string) {
 		s.Status, s.endedAt, s.why, s.decoded = status, at, explanationOf(nil, event), cache{}
+		s.endedBy = event.Actor.GetName()
 	}
 	switch body := event.Body.(type) {
 	case *ledgerv1.Event_RunStarted:

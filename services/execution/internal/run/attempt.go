@@ -177,23 +177,34 @@ func (tx *Tx) failAttempt(t *Task, by *ledgerv1.Actor, why explanation) {
 	event.Body = &ledgerv1.Event_AttemptFailed{AttemptFailed: &ledgerv1.AttemptFailed{}}
 	tx.emit(t, event)
 
-	node, err := tx.node(t)
-	switch {
+	node, _ := tx.node(t) // without one, it gives up
+	switch final, cause, more := tx.givesUp(t, t.failures, why.cause); {
 	case tx.orphaned(t): // Advance cancels it
-	case err != nil, t.expansion != nil, t.failures >= node.Spec.MaxAttempts:
+	case more != "":
+		tx.fail(t, tx.explain(cause, "%s; %s", tx.describe(why), more))
+	case final:
 		tx.fail(t, why)
-	case why.cause == causeLimit, why.cause == causeRejected && node.Spec.OnReject == plan.OnRejectFail:
-		tx.fail(t, why)
-	case node.Spec.ExecutionModel == plan.ModelTool && t.actions > 0 && t.returned == nil:
-		tx.fail(t, tx.explain(why.cause, "%s; %s may have acted, and is not declared read-only or idempotent, so it is not called again",
-			tx.describe(why), node.Spec.Tool))
-	case node.Spec.ExecutionModel == plan.ModelTool && t.returned == nil && tx.outOfCalls(t, node): // a refusal would hide this reason
-		tx.fail(t, why)
-	case needsModel(node) && tx.checkTokens(t) != nil: // no agent should work again for nothing
-		tx.fail(t, tx.explain(causeLimit, "%s; %v", tx.describe(why), tx.checkTokens(t)))
 	case tx.hasSlot(t) && !tx.Now.Before(t.retryAt(node)):
 		tx.post(t, node, nil, "")
 	}
+}
+
+// givesUp reports whether a task gets no attempt after so many failures, of which the last had this cause.
+// If that alone does not explain it, givesUp also gives the task's own cause, and more words.
+func (r *Reader) givesUp(t *Task, failures uint32, last string) (final bool, cause, more string) {
+	node, err := r.node(t)
+	switch {
+	case err != nil, t.expansion != nil, failures >= node.Spec.MaxAttempts:
+	case last == causeLimit, last == causeRejected && node.Spec.OnReject == plan.OnRejectFail:
+	case node.Spec.ExecutionModel == plan.ModelTool && t.actions > 0 && t.returned == nil:
+		return true, last, node.Spec.Tool + " may have acted, and is not declared read-only or idempotent, so it is not called again"
+	case node.Spec.ExecutionModel == plan.ModelTool && t.returned == nil && r.outOfCalls(t, node): // a refusal would hide this reason
+	case needsModel(node) && r.checkTokens(t) != nil: // no agent should work again for nothing
+		return true, causeLimit, r.checkTokens(t).Error()
+	default:
+		return false, "", ""
+	}
+	return true, "", ""
 }
 
 // retryAt is when the pause after a failed attempt ends.

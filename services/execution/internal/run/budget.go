@@ -35,7 +35,7 @@ type allowance struct {
 }
 
 // allowances gives all that a task's call is charged to. The envelope matters only if it is a validator's.
-func (tx *Tx) allowances(t *Task, e *Envelope) (all []allowance, err error) {
+func (r *Reader) allowances(t *Task, e *Envelope) (all []allowance, err error) {
 	if e != nil && e.Review {
 		all, t = []allowance{{account: e.EnvelopeId, rules: t.OpenStage.GetGate().GetTools()}}, t.Parent
 	}
@@ -43,7 +43,7 @@ func (tx *Tx) allowances(t *Task, e *Envelope) (all []allowance, err error) {
 		if t.expansion.GetItems() != nil { // a for_each's allowance is each instance's
 			continue
 		}
-		node, err := tx.node(t)
+		node, err := r.node(t)
 		if err != nil {
 			return nil, err
 		}
@@ -57,8 +57,8 @@ func (tx *Tx) allowances(t *Task, e *Envelope) (all []allowance, err error) {
 }
 
 // bound gives the values of the ${{ }} in an allowance's conditions.
-func (tx *Tx) bound(a allowance) ([]any, error) {
-	bindings, err := tx.value(a.bindings)
+func (r *Reader) bound(a allowance) ([]any, error) {
+	bindings, err := r.value(a.bindings)
 	bound, _ := bindings.([]any)
 	return bound, err
 }
@@ -71,8 +71,8 @@ type refusal struct {
 }
 
 // findRule charges a call to the first rule that allows it and has room for it, or gives a refusal.
-func (tx *Tx) findRule(a allowance, call toolcall.Call) (*ledgerv1.Charge, *refusal, error) {
-	bound, err := tx.bound(a)
+func (r *Reader) findRule(a allowance, call toolcall.Call) (*ledgerv1.Charge, *refusal, error) {
+	bound, err := r.bound(a)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -81,11 +81,11 @@ func (tx *Tx) findRule(a allowance, call toolcall.Call) (*ledgerv1.Charge, *refu
 		if !scope.RuleAllows(rule, call.Tool, call.Args, bound) {
 			continue
 		}
-		if !tx.within(budget{a.account, anyRule}, a.most) || !tx.within(budget{a.account, i}, rule.MaxCalls) {
+		if !r.within(budget{a.account, anyRule}, a.most) || !r.within(budget{a.account, i}, rule.MaxCalls) {
 			refused = &refusal{cause: causeBudget, reason: fmt.Sprintf("the budget of %s is spent", a.account)}
 			continue
 		}
-		amount, err := tx.amount(budget{a.account, i}, rule.MaxTotal, call)
+		amount, err := r.amount(budget{a.account, i}, rule.MaxTotal, call)
 		if err == nil {
 			return &ledgerv1.Charge{Account: a.account, Rule: uint32(i), Amount: amount}, nil, nil
 		}
@@ -97,12 +97,12 @@ func (tx *Tx) findRule(a allowance, call toolcall.Call) (*ledgerv1.Charge, *refu
 	return nil, refused, nil
 }
 
-func (tx *Tx) within(b budget, most *uint32) bool {
-	return most == nil || tx.spent[b].calls < int(*most)
+func (r *Reader) within(b budget, most *uint32) bool {
+	return most == nil || r.spent[b].calls < int(*most)
 }
 
 // amount gives what a call adds to a max_total, if there is one. It fails if the amount is unusable or too large.
-func (tx *Tx) amount(b budget, total *remitv1.MaxTotal, call toolcall.Call) (string, error) {
+func (r *Reader) amount(b budget, total *remitv1.MaxTotal, call toolcall.Call) (string, error) {
 	if total == nil {
 		return "", nil
 	}
@@ -111,18 +111,18 @@ func (tx *Tx) amount(b budget, total *remitv1.MaxTotal, call toolcall.Call) (str
 		return "", err
 	}
 	amount, err := policy.Spends(total, call.Args)
-	if left := most.Sub(tx.spent[b].total); err == nil && amount.GreaterThan(left) {
+	if left := most.Sub(r.spent[b].total); err == nil && amount.GreaterThan(left) {
 		err = fmt.Errorf("the call comes to %s, and %s of %s is left", amount, left, most)
 	}
 	return amount.String(), err
 }
 
 // outOfCalls reports whether a budget would refuse a tool task's call.
-func (tx *Tx) outOfCalls(t *Task, node *plan.Task) bool {
-	args, _ := tx.value(t.brief.GetArguments()) // what cannot be read fails the next attempt, with its own reason
-	allowances, _ := tx.allowances(t, nil)
+func (r *Reader) outOfCalls(t *Task, node *plan.Task) bool {
+	args, _ := r.value(t.brief.GetArguments()) // what cannot be read fails the next attempt, with its own reason
+	allowances, _ := r.allowances(t, nil)
 	return slices.ContainsFunc(allowances, func(a allowance) bool {
-		_, refused, _ := tx.findRule(a, toolcall.Call{Tool: node.Spec.Tool, Args: args})
+		_, refused, _ := r.findRule(a, toolcall.Call{Tool: node.Spec.Tool, Args: args})
 		return refused != nil && refused.cause == causeBudget
 	})
 }

@@ -122,10 +122,7 @@ func (tx *Tx) fail(t *Task, why explanation) {
 	event.Body = &ledgerv1.Event_TaskFailed{TaskFailed: &ledgerv1.TaskEnded{}}
 	tx.emit(t, event)
 
-	if t.origin == delegated { // its delegator decides what that means
-		return
-	}
-	if node, err := tx.node(t); err == nil && t.origin == instance && node.Spec.OnItemFailure == plan.ItemFailureContinue {
+	if tx.failsAlone(t) {
 		return
 	}
 	if why.cause != causeTask {
@@ -136,4 +133,10 @@ func (tx *Tx) fail(t *Task, why explanation) {
 	} else if !t.Parent.finished() {
 		tx.fail(t.Parent, why)
 	}
+}
+
+// failsAlone reports whether the task above goes on if this one fails. A delegator decides for itself what that means.
+func (r *Reader) failsAlone(t *Task) bool {
+	node, err := r.node(t)
+	return t.origin == delegated || err == nil && t.origin == instance && node.Spec.OnItemFailure == plan.ItemFailureContinue
 }

@@ -73,6 +73,7 @@ type runFields struct {
 	submitter *ledgerv1.Actor
 	startedAt time.Time
 	endedAt   time.Time
+	endedBy   string
 	why       explanation
 	// unfinished counts top-level tasks; active, those that count against max_parallel.
 	unfinished, active int
@@ -143,6 +144,7 @@ type Task struct {
 	kept *ledgerv1.Kept
 	// deliveries has what each attempt submitted.
 	deliveries []Delivery
+	history    []milestone
 
 	expansion *ledgerv1.TaskExpanded
 	children  []*Task

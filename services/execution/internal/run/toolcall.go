@@ -27,10 +27,10 @@ func (tx *Tx) RecordCall(event toolcall.Event) (err error) {
 
 // charge names the rule of each allowance that pays for a call, or records a refusal.
 func (tx *Tx) charge(call toolcall.Call) (charges []*ledgerv1.Charge, err error) {
-	refuse := func(cause, reason string) { tx.emit(tx.tasks[call.Task], call.Refused(cause, reason).Build(tx.seal)) }
+	refuse := func(refusal toolcall.Event) { tx.emit(tx.tasks[call.Task], refusal.Build(tx.seal)) }
 	e := tx.acting(call.Caller.GrantId)
 	if e == nil {
-		refuse(causeRevoked, "the envelope has been retired")
+		refuse(call.Refused(causeRevoked, "the envelope has been retired"))
 		return nil, fault.ErrUnauthenticated
 	}
 	allowances, err := tx.allowances(e.Task, e)
@@ -43,7 +43,7 @@ func (tx *Tx) charge(call toolcall.Call) (charges []*ledgerv1.Charge, err error)
 			return nil, err
 		}
 		if refused != nil {
-			refuse(refused.cause, refused.reason)
+			refuse(call.Refused(refused.cause, refused.reason).Under(tx.showAllowance(a, &call)))
 			return nil, refused.err()
 		}
 		charges = append(charges, charge)

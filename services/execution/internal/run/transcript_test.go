@@ -112,7 +112,7 @@ func (tr *transcript) describe(e *ledgerv1.Event) string {
 		by = ""
 	}
 	return words(ledger.EventType(e), attemptOf(e.Task, e.Attempt), tr.detail(e), labelled("by ", by), labelled("cause=", e.Cause),
-		labelled("labels=", strings.Join(label.Set(e.Labels).Names(), ",")), labelled("| ", tr.text(e.Note)))
+		labelled("labels=", strings.Join(label.Set(e.Labels).Names(), ",")), labelled("| ", reasonOf(tr.text(e.Note))))
 }
 
 func (tr *transcript) detail(e *ledgerv1.Event) string {
@@ -174,4 +174,9 @@ func labelled(label, text string) string {
 
 func words(parts ...string) string {
 	return strings.Join(strings.Fields(strings.Join(parts, " ")), " ")
+}
+
+func reasonOf(note string) string {
+	reason, _ := ledger.ReadRefusal(note)
+	return reason
 }

@@ -97,8 +97,12 @@ func (r *Reader) vars(s variables) expr.Vars {
 	}
 }
 
+func (s variables) size() int {
+	return int(s.input.GetSize()) + int(s.item.GetSize()) + outputBytes(s.inputs)
+}
+
 func (s variables) checkSize() error {
-	if size := int(s.input.GetSize()) + int(s.item.GetSize()) + outputBytes(s.inputs); size > shownBytes {
+	if size := s.size(); size > shownBytes {
 		return fmt.Errorf("its inputs come to %d MiB, and the limit is %d MiB", size>>20, shownBytes>>20)
 	}
 	return nil

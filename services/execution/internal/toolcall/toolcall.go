@@ -2,18 +2,24 @@
 package toolcall
 
 import (
+	"slices"
+
 	"github.com/remit/remit/internal/base/hint"
 	"github.com/remit/remit/internal/base/limit"
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/lang/label"
 	"github.com/remit/remit/internal/lang/policy"
+	"github.com/remit/remit/internal/lang/scope"
 	"github.com/remit/remit/internal/store/ledger"
+	"github.com/remit/remit/pkg/remitv1"
 )
 
 // A refusal costs its caller nothing, so these bound what it adds to the record.
 const (
 	refusedNameBytes      = 256
 	refusedArgumentsBytes = 16 << 10
+	refusedRules          = 8
+	refusedRuleBytes      = 1 << 10
 )
 
 // CauseRevoked is that of a refusal whose caller has lost its authority. It is public, and stored.
@@ -64,6 +70,8 @@ type Event struct {
 	// rule is set if policy refused the call, and recorded if that came after its TOOL_CALLED.
 	rule     string
 	recorded bool
+	// under has the rules that refused it, if any did.
+	under *remitv1.Allowance
 }
 
 type kind int
@@ -92,6 +100,21 @@ func (e Event) ByRule(id string, recorded bool) Event {
 	return e
 }
 
+// Under records with a refusal the rules that made it, which it cuts short. They may be nil.
+func (e Event) Under(rules *remitv1.Allowance) Event {
+	if more := len(rules.GetRules()) - refusedRules; more > 0 {
+		rules.Rules, rules.MoreRules = rules.Rules[:refusedRules], uint32(more)
+	}
+	for _, rule := range rules.GetRules() {
+		rule.Tools = slices.DeleteFunc(slices.Clone(rule.Tools), func(name string) bool { return !scope.Covers(name, e.Tool) })
+		if rule.Condition = hint.Cut(rule.Condition, refusedRuleBytes); rule.Total != nil {
+			rule.Total.Sum = hint.Cut(rule.Total.Sum, refusedRuleBytes)
+		}
+	}
+	e.under = rules
+	return e
+}
+
 // Returned is TOOL_RETURNED. The outcome is ok, error, unknown or not_sent.
 func (c Call) Returned(outcome string, result []byte, reason string) Event {
 	return Event{Call: c, kind: returned, outcome: outcome, result: result, reason: limit.Note(reason)}
@@ -105,7 +128,11 @@ func (e Event) AsksTask() bool { return e.IsCalled() || e.rule != "" && !e.recor
 
 // Build gives the ledger's event. seal stores a payload, and gives nil for an empty one.
 func (e Event) Build(seal func([]byte) *ledgerv1.Payload) *ledgerv1.Event {
-	event := &ledgerv1.Event{Actor: e.Caller, Attempt: e.Attempt, Cause: e.cause, Note: seal([]byte(e.reason)), Labels: e.Labels}
+	note := []byte(e.reason)
+	if e.kind == refused {
+		note = ledger.RefusalNote(e.reason, e.under)
+	}
+	event := &ledgerv1.Event{Actor: e.Caller, Attempt: e.Attempt, Cause: e.cause, Note: seal(note), Labels: e.Labels}
 	switch e.kind {
 	case called:
 		body := &ledgerv1.ToolCalled{CallId: e.ID, Tool: e.Tool, Arguments: seal(e.Arguments), Repeatable: e.Repeatable, Charges: e.Charges}

@@ -34,6 +34,9 @@ func (b *Bridge) listHeldCalls(ctx context.Context, caller *grant.Grant, request
 	if err != nil {
 		return nil, err
 	}
+	if request.GetEnded() && request.Id == "" {
+		return nil, fault.Invalid("id", "is required with ended")
+	}
 	listing.All = request.Namespace == ""
 	now := time.Now()
 	waiting := slices.DeleteFunc(b.fold.Holds().All(), func(h *enforce.Hold) bool {
@@ -66,6 +69,9 @@ func (b *Bridge) listHeldCalls(ctx context.Context, caller *grant.Grant, request
 		shown, g := show(h), b.grantOf(h, now)
 		shown.Arguments, shown.CanDecide = asJSON(arguments), g != nil && len(undecided(caller, h, g)) > 0
 		reply.Calls = append(reply.Calls, shown)
+	}
+	if err == nil && len(reply.Calls) == 0 && request.GetEnded() {
+		reply.Calls, err = b.showEnded(ctx, caller, request)
 	}
 	return reply, err
 }
@@ -164,6 +170,9 @@ func show(h *enforce.Hold) *remitv1.HeldCall {
 		Id: h.ApprovalId, Tool: h.Tool, Digest: payload.Digest(h.Arguments.GetDigest()), Caller: h.Caller.GetName(), Owner: h.Owner.GetName(),
 		RunId: h.Run, Rule: h.Unmet().GetId(), Reason: h.Unmet().GetReason(), ExpiresAt: h.ExpiresAt, HeldAt: timestamppb.New(h.HeldAt),
 		GrantId: h.GrantId, State: h.State(), Labels: h.Labels.Names(), LabelOrigins: h.Labels, Namespace: h.Namespace,
+	}
+	if h.Rejection != nil {
+		shown.RejectedBy = h.Rejection.By.GetName()
 	}
 	if h.Run != "" {
 		shown.TaskId = ids.Task(h.Run, h.Task)

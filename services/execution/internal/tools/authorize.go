@@ -16,6 +16,7 @@ import (
 	"github.com/remit/remit/internal/base/hint"
 	"github.com/remit/remit/internal/lang/codec"
 	"github.com/remit/remit/internal/lang/expr"
+	"github.com/remit/remit/pkg/remitv1"
 	"github.com/remit/remit/services/execution/internal/toolcall"
 )
 
@@ -31,7 +32,9 @@ type refusal struct {
 	cause, reason string
 	// rule is set if policy refused the call.
 	rule string
-	err  error
+	// under has the rules that refused it, if any did.
+	under *remitv1.Allowance
+	err   error
 }
 
 func denied(cause, reason string, d access.Decision) *refusal {
@@ -62,7 +65,9 @@ func (c *call) authorize(arguments []byte) *refusal {
 	case d.Rule == access.RuleRevoked:
 		return denied(causeRevoked, "the caller's permission for the tool has been revoked", d)
 	case d.Rule == access.RuleWhere:
-		return denied(causeNotAdmitted, "no tool rule allows these arguments", d)
+		refused := denied(causeNotAdmitted, "no tool rule allows these arguments", d)
+		refused.under = c.grantRules(d.Grant)
+		return refused
 	case !d.Allowed():
 		return denied(causeNotAdmitted, noSuchTool, d)
 	case c.entry == nil || c.entry.state != statePinned:

@@ -100,8 +100,11 @@ func (b *Bridge) listConnections(ctx context.Context, caller *grant.Grant, reque
 	var all []*remitv1.Connection
 	me := caller.Entity.GetId()
 	for _, c := range b.connections.In(namespace) {
-		if (request.All || c.PersonID == me) && access.Allows(caller, "ListConnections", access.Connection{Namespace: namespace, Person: c.PersonID}) {
-			all = append(all, b.showConnection(c))
+		facts := access.Connection{Namespace: namespace, Person: c.PersonID}
+		if (request.All || c.PersonID == me) && access.Allows(caller, "ListConnections", facts) {
+			shown := b.showConnection(c)
+			shown.Methods = access.Usable(caller, facts, "EndConnection")
+			all = append(all, shown)
 		}
 	}
 	for _, s := range b.personal(namespace) {

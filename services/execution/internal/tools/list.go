@@ -100,6 +100,9 @@ func (b *Bridge) listTools(ctx context.Context, caller *grant.Grant, request *re
 		if all {
 			tool.Namespaces, tool.PartlyPinned = e.server.namespaces, b.catalog.partlyPinned(e)
 		}
+		if tool.State != statePinned || tool.PartlyPinned {
+			tool.Methods = access.Usable(caller, access.Tool(tool.Name), "PinTool")
+		}
 		reply.Tools = append(reply.Tools, tool)
 	}
 	return reply, b.addRDIDs(ctx, caller, reply.Tools)

@@ -72,6 +72,9 @@ func TestChangedAndLaterToolsAwaitAPin(t *testing.T) {
 			if !strings.Contains(changed.Definition.Text, "your keys") || !strings.Contains(changed.PinnedDefinition.Text, "Echoes.") || changed.Rdid != "" {
 				t.Errorf("an admin sees %v", changed)
 			}
+			if len(before.Methods) != 0 || strings.Join(changed.Methods, " ") != "PinTool" {
+				t.Errorf("an admin is offered %v, and then %v", before.Methods, changed.Methods)
+			}
 			w.must(w.start(upstreams)) // a restart pins nothing
 			w.awaitState("later", "new")
 			if listed, _ := w.list(agent); len(listed) != 1 {

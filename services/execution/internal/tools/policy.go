@@ -47,14 +47,14 @@ func (b *Bridge) applyPolicy(ctx context.Context, c *call) (*refusal, error) {
 		c.Reported = append(c.Reported, rule.Id)
 	}
 	if outcome.Denied != nil {
-		return c.deniedBy(outcome.Denied), nil
+		return b.deniedBy(c, outcome.Denied), nil
 	}
 	if c.BudgetCharges, err = b.digestCharges(ctx, c.policy.Key, outcome.Charges); err != nil {
 		return nil, err
 	}
 	spent, reported := b.fold.Overdrawn(c.namespace, c.PolicyVersion, c.BudgetCharges, time.Now())
 	if c.Reported = append(c.Reported, reported...); spent != "" {
-		return c.overBudget(spent), nil
+		return b.overBudget(c, spent), nil
 	}
 	return nil, nil
 }
@@ -93,9 +93,9 @@ func (b *Bridge) takeResult(ctx context.Context, c *call, sequence uint64) error
 	case enforce.Allowed:
 		return nil
 	case enforce.OverBudget:
-		r := c.overBudget(result.Budget)
-		_ = b.settleUnsent(ctx, c, errors.New(r.reason))                           // the caller is told of the budget instead
-		_, _ = b.record(ctx, c, c.Refused(r.cause, r.reason).ByRule(r.rule, true)) // the return says so too
+		r := b.overBudget(c, result.Budget)
+		_ = b.settleUnsent(ctx, c, errors.New(r.reason))                                          // the caller is told of the budget instead
+		_, _ = b.record(ctx, c, c.Refused(r.cause, r.reason).ByRule(r.rule, true).Under(r.under)) // the return says so too
 		return r.err
 	case enforce.Unapproved:
 		_ = b.settleUnsent(ctx, c, errUnapproved)
@@ -107,7 +107,7 @@ func (b *Bridge) takeResult(ctx context.Context, c *call, sequence uint64) error
 }
 
 // deniedBy tells only the caller how an expression failed, since that may quote the arguments.
-func (c *call) deniedBy(d *policy.Denial) *refusal {
+func (b *Bridge) deniedBy(c *call, d *policy.Denial) *refusal {
 	reason := withReason(fmt.Sprintf("the policy's rule %s denies this call to %s", d.Rule, c.Tool), d.Reason)
 	if c.budget(d.Rule) != nil { // its author's reason is about its being spent
 		reason = fmt.Sprintf("the policy's budget %s denies this call to %s", d.Rule, c.Tool)
@@ -118,7 +118,10 @@ func (c *call) deniedBy(d *policy.Denial) *refusal {
 		const unevaluated = "%s (it could not be evaluated for these arguments%s)"
 		reason, message = fmt.Sprintf(unevaluated, reason, ""), fmt.Sprintf(unevaluated, reason, ": "+d.Err.Error())
 	}
-	return &refusal{cause: toolcall.CauseDenied, reason: reason, rule: d.Rule, err: fault.Forbidden(fault.ReasonDenied, d.Rule, message)}
+	return &refusal{
+		cause: toolcall.CauseDenied, reason: reason, rule: d.Rule, under: b.policyRule(c, d.Rule),
+		err: fault.Forbidden(fault.ReasonDenied, d.Rule, message),
+	}
 }
 
 // budget gives nil if the id is a rule's.
@@ -131,9 +134,12 @@ func (c *call) budget(id string) *remitv1.Budget {
 	return nil
 }
 
-func (c *call) overBudget(id string) *refusal {
+func (b *Bridge) overBudget(c *call, id string) *refusal {
 	reason := withReason(fmt.Sprintf("the policy's budget %s has too little left for this call to %s", id, c.Tool), c.budget(id).GetReason())
-	return &refusal{cause: toolcall.CauseBudgetSpent, reason: reason, rule: id, err: fault.Forbidden(fault.ReasonBudgetSpent, id, reason)}
+	return &refusal{
+		cause: toolcall.CauseBudgetSpent, reason: reason, rule: id, under: b.policyRule(c, id),
+		err: fault.Forbidden(fault.ReasonBudgetSpent, id, reason),
+	}
 }
 
 func withReason(text, reason string) string {

@@ -68,6 +68,6 @@ func (c *call) topic() string {
 
 // refuse records a refusal, and gives the caller's error.
 func (b *Bridge) refuse(ctx context.Context, c *call, r *refusal) error {
-	_, err := b.record(ctx, c, c.Refused(r.cause, r.reason).ByRule(r.rule, false))
+	_, err := b.record(ctx, c, c.Refused(r.cause, r.reason).ByRule(r.rule, false).Under(r.under))
 	return cmp.Or(err, r.err)
 }

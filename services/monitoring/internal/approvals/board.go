@@ -25,7 +25,8 @@ type Stage struct {
 	// Prompt is set if the verification prompt was stored in the stage's own commit.
 	Prompt []byte
 	// Labels are those of the artifact and of the prompt.
-	Labels label.Set
+	Labels  label.Set
+	Subject Subject
 
 	origin
 	task    string
@@ -35,7 +36,11 @@ type Stage struct {
 }
 
 // origin is what a stage shows of its run.
-type origin struct{ flow, submitter string }
+type origin struct {
+	flow, submitter string
+	// subjects is by task, and is only for the board, under its lock.
+	subjects map[string]Subject
+}
 
 // Key sorts stages with the one that has waited longest first.
 func (s Stage) Key() string {
@@ -81,7 +86,7 @@ func (b *Board) Apply(commit *ledger.Commit) {
 	for _, event := range commit.Events {
 		switch {
 		case event.GetRunStarted() != nil:
-			b.runs[run] = origin{event.GetRunStarted().Flow, event.Actor.GetName()}
+			b.runs[run] = origin{event.GetRunStarted().Flow, event.Actor.GetName(), map[string]Subject{}}
 		case ledger.EndsRun(event):
 			delete(b.runs, run)
 			delete(b.stages, run)
@@ -93,6 +98,11 @@ func (b *Board) Apply(commit *ledger.Commit) {
 			}
 		case event.GetVerificationFailed() != nil, event.GetAttemptFailed() != nil, ledger.EndsTask(event):
 			delete(b.stages[run], event.Task)
+		}
+		if origin, live := b.runs[run]; live && ledger.EndsTask(event) {
+			delete(origin.subjects, event.Task)
+		} else if live {
+			origin.noteSubject(commit, event)
 		}
 	}
 }
@@ -109,7 +119,7 @@ func (b *Board) open(run string, commit *ledger.Commit, event *ledgerv1.Event) {
 	}
 	b.stages[run][event.Task] = &Stage{
 		Namespace: commit.Namespace, RunID: run, Pending: pending, Prompt: commit.Inline(pending.Prompt.GetDigest()),
-		origin: origin, task: event.Task, attempt: event.Attempt, since: commit.Time,
+		origin: origin, task: event.Task, attempt: event.Attempt, since: commit.Time, Subject: origin.subjectOf(event.Task),
 		Labels: label.Set(event.Labels).Via(ids.Task(run, event.Task)),
 	}
 }

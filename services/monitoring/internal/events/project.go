@@ -3,7 +3,6 @@ package events
 import (
 	"cmp"
 	"encoding/hex"
-	"encoding/json"
 
 	"github.com/remit/remit/internal/authz/access"
 	"github.com/remit/remit/internal/base/ids"
@@ -15,13 +14,11 @@ import (
 	"github.com/remit/remit/pkg/remitv1"
 )
 
-// argumentBytes bounds the tool arguments that an event shows.
-const argumentBytes = 4 << 10
-
 // Project gives the public form of a commit's i'th event. Text gives a
 // payload's content, or "" once it has expired. Fields are copied one by one,
 // so that nothing added to the ledger, such as an RDID, is shown by accident.
-func Project(run access.Run, commit *ledger.Commit, i int, text func(*ledgerv1.Payload) (string, error)) (*remitv1.Event, error) {
+// The overseer is the reader, if it may be shown the rules behind a refusal, and otherwise nil.
+func Project(run access.Run, commit *ledger.Commit, i int, overseer *ledgerv1.Actor, text func(*ledgerv1.Payload) (string, error)) (*remitv1.Event, error) {
 	event := commit.Events[i]
 	public := &remitv1.Event{
 		Type: ledger.EventType(event), RunId: run.ID, Flow: run.Flow, Task: event.Task, Attempt: event.Attempt,
@@ -41,21 +38,18 @@ func Project(run access.Run, commit *ledger.Commit, i int, text func(*ledgerv1.P
 	if err != nil {
 		return nil, err
 	}
-	if event.GetProgressUpdate() != nil {
+	switch {
+	case event.GetProgressUpdate() != nil:
 		public.Message = note
-	} else {
+	case event.GetToolRefused() != nil:
+		if public.Reason, public.RefusedBy = ledger.ReadRefusal(note); overseer == nil || wasRefused(overseer, event) {
+			public.RefusedBy = nil
+		}
+	default:
 		public.Reason = note
 	}
-	ref := cmp.Or(event.GetToolCalled().GetArguments(), event.GetToolRefused().GetArguments(), event.GetCallHeld().GetArguments())
-	if ref.GetSize() <= argumentBytes {
-		arguments, err := text(ref)
-		if err != nil {
-			return nil, err
-		}
-		if json.Valid([]byte(arguments)) { // those of a refused call may be anything
-			public.Arguments = &remitv1.Json{Text: arguments}
-		}
-	}
+	arguments, _ := ledger.Arguments(event)
+	public.ArgumentsBytes = arguments.GetSize()
 	return public, nil
 }
 

@@ -53,6 +53,9 @@ func (r *Run) Public() *remitv1.Run {
 	}
 }
 
+// StartedAt gives the time of its first commit.
+func (r *Run) StartedAt() time.Time { return time.Unix(0, r.started) }
+
 func timestamp(nanoseconds int64) *timestamppb.Timestamp {
 	if nanoseconds == 0 {
 		return nil

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	"github.com/remit/remit/internal/authz/access"
 	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/base/hint"
@@ -24,16 +22,17 @@ type Query struct {
 	// Audits is set for a caller who may audit only some of the extent's runs, and nothing outside them.
 	Audits func(access.Run) bool
 
-	types        []string
-	tool, actor  string
-	since, until *timestamppb.Timestamp
-	where        *expr.Program
-	size         int
+	types       []string
+	tool, actor string
+	reported    string
+	period      page.Period
+	where       *expr.Program
+	size        int
 }
 
 // Parse checks a request's filters. The caller sets the extent.
 func Parse(request *remitv1.SearchAuditRequest) (q Query, err error) {
-	q = Query{tool: request.Tool, actor: request.Actor, since: request.Since, until: request.Until, size: page.Size(request)}
+	q = Query{tool: request.Tool, actor: request.Actor, reported: request.Reported, size: page.Size(request)}
 	if request.Type != "" {
 		known := ledger.EventTypes()
 		for name := range strings.SplitSeq(request.Type, ",") {
@@ -44,15 +43,8 @@ func Parse(request *remitv1.SearchAuditRequest) (q Query, err error) {
 			}
 		}
 	}
-	switch {
-	case q.since != nil && !q.since.IsValid():
-		return q, fault.Invalid("since", "is not a time")
-	case q.until != nil && !q.until.IsValid():
-		return q, fault.Invalid("until", "is not a time")
-	case q.since != nil && q.until != nil && !q.since.AsTime().Before(q.until.AsTime()):
-		return q, fault.Invalid("until", "must be after since")
-	case request.Where == "":
-		return q, nil
+	if q.period, err = page.NewPeriod(request.Since, request.Until); err != nil || request.Where == "" {
+		return q, err
 	}
 	if q.where, err = expr.Compile(request.Where, "args"); err == nil {
 		err = q.where.CheckBool()
@@ -65,7 +57,7 @@ func Parse(request *remitv1.SearchAuditRequest) (q Query, err error) {
 
 // mayMatch is false if no event of a span can match.
 func (q *Query) mayMatch(s *span) bool {
-	if q.since != nil && s.Latest < q.since.Seconds || q.until != nil && s.Earliest > q.until.Seconds ||
+	if q.period.Since != nil && s.Latest < q.period.Since.Seconds || q.period.Until != nil && s.Earliest > q.period.Until.Seconds ||
 		q.Namespace != "" && !s.mayHave(key(q.Namespace, "", "")) {
 		return false
 	}
@@ -78,10 +70,7 @@ func (q *Query) mayMatch(s *span) bool {
 		(q.types == nil || slices.ContainsFunc(q.types, func(name string) bool { return has("type", name) }))
 }
 
-func (q *Query) inTime(commit *ledger.Commit) bool {
-	at := commit.Time.AsTime()
-	return (q.since == nil || !at.Before(q.since.AsTime())) && (q.until == nil || at.Before(q.until.AsTime()))
-}
+func (q *Query) inTime(commit *ledger.Commit) bool { return q.period.Has(commit.Time.AsTime()) }
 
 // matches is all but the condition itself.
 func (q *Query) matches(event *ledgerv1.Event) bool {
@@ -89,11 +78,18 @@ func (q *Query) matches(event *ledgerv1.Event) bool {
 		q.types != nil && !slices.Contains(q.types, ledger.EventType(event)) {
 		return false
 	}
+	if q.reported != "" && !q.reports(event.GetToolCalled().GetReported()) && !q.reports(event.GetToolRefused().GetReported()) {
+		return false
+	}
 	_, has := ledger.Arguments(event)
 	return has || q.where == nil
 }
 
 func (q *Query) matchesTool(name string) bool { return name != "" && scope.Covers(q.tool, name) }
+
+func (q *Query) reports(rules []string) bool {
+	return slices.ContainsFunc(rules, func(id string) bool { return scope.Covers(q.reported, id) })
+}
 
 // subject gives the narrowest that holds all the matches.
 func (q *Query) subject() (namespace, topic string) {

@@ -41,6 +41,8 @@ type Source struct {
 	Load    func(ctx context.Context, ref *ledgerv1.Payload, inline func(digest []byte) []byte) ([]byte, error)
 	// Label gives the searcher the labels of an event that it will be shown.
 	Label func(ctx context.Context, namespace string, labels label.Set) error
+	// Reader names the searcher.
+	Reader *ledgerv1.Actor
 }
 
 // These end a scan early, and are not failures.

@@ -96,7 +96,7 @@ func (s *scan) project(ctx context.Context, commit *ledger.Commit, i int) (*remi
 		return nil, err
 	}
 	// Of users' text, an auditor reads only what belongs to a tool call.
-	public, err := events.Project(run, commit, i, func(ref *ledgerv1.Payload) (string, error) {
+	public, err := events.Project(run, commit, i, s.Reader, func(ref *ledgerv1.Payload) (string, error) {
 		if ref != event.Note || ledger.Tool(event) == "" {
 			return "", nil
 		}

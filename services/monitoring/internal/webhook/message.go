@@ -91,7 +91,7 @@ func wants(hook config.Webhook, namespace string, event *ledgerv1.Event) bool {
 // newMessage describes a commit's i'th event. run is the zero Run if the commit belongs to none.
 func newMessage(run access.Run, commit *ledger.Commit, i int, publicURL string) message {
 	event := commit.Events[i]
-	e, _ := events.Project(run, commit, i, func(*ledgerv1.Payload) (string, error) { return "", nil }) // only reading a payload can fail
+	e, _ := events.Project(run, commit, i, nil, func(*ledgerv1.Payload) (string, error) { return "", nil }) // only reading a payload can fail
 	d := data{
 		Actor: e.Actor, GrantID: e.GrantId, Cause: e.Cause,
 		RunID: e.RunId, Flow: e.Flow, TaskID: e.TaskId, Task: e.Task, Attempt: e.Attempt, Agent: e.Agent,
