@@ -84,6 +84,8 @@ func TestPeopleAndAdminsListAndEnd(t *testing.T) {
 	for _, other := range []rig.Caller{ben, ada.Derive(calls), w.Register("lab/lead", "human", admins)} {
 		other.Do("DELETE /connections/notes?person=ada", "").Want(404)
 	}
+	w.equal(ada.Get("/connections").Get("connections.#.methods").Raw, `[["EndConnection"]]`)
+	w.equal(ada.Derive(calls).Get("/connections").Get("connections.0.[state,methods]").Raw, `["connected"]`)
 	w.connect(ada, "ada-at-home")
 	w.readsAs(ada, "ada-at-home")
 	lead.Do("DELETE /connections/notes?person=ada", "").Want(200)
