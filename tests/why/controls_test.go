@@ -27,7 +27,7 @@ func TestItemsSayWhatTheirReaderMayDo(t *testing.T) {
 	w.has(grants, `grants.#(holder=="clerk").[registered_by,methods]`, `["operator",["Revoke"]]`)
 	w.has(grants, `grants.#(holder=="operator").methods`, "")
 	w.has(w.Operator.Get("/tools"), "tools.0.methods", "")
-	w.has(w.ana.Get("/agents"), "[only_own,agents.#]", "[true]")
+	w.has(w.ana.Get("/agents"), "[only_own,agents.#]", "[true,0]")
 	w.has(w.olga.Get("/agents"), "[only_own,agents.#]", "[1]")
 
 	for flows, want := range map[string]string{"*": `"namespace"`, "refunds": `"runs"`} {
