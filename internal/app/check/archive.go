@@ -14,6 +14,9 @@ import (
 // inArchive describes damage to the archive's copy of a message. The way out depends on whether NATS has all that the archive should.
 func (r *reader) inArchive(damage error, sequence uint64) Finding {
 	f := Finding{Part: PartArchive, Problem: damage.Error(), Sequence: sequence, Remedy: putBack}
+	if d, ok := errors.AsType[*archive.Damage](damage); ok {
+		f.Path = d.Object
+	}
 	if r.trim == nil {
 		f.Remedy = archiveAgain
 	}
@@ -38,8 +41,8 @@ func (c *checker) checkArchive(ctx context.Context, end uint64, tree, want audit
 		c.report(Finding{Part: PartArchive, Problem: archive.ErrForked.Error()})
 	}
 	return errors.Join(
-		c.archive.CheckIndex(ctx, c.trim, func(damage error) { c.report(c.inArchive(damage, 0)) }),
-		c.archive.CheckPayloads(ctx, func(damage error) {
-			c.report(Finding{Part: PartArchive, Problem: damage.Error(), Remedy: removeObject})
+		c.archive.CheckIndex(ctx, c.trim, func(damage *archive.Damage) { c.report(c.inArchive(damage, 0)) }),
+		c.archive.CheckPayloads(ctx, func(damage *archive.Damage) {
+			c.report(Finding{Part: PartArchive, Problem: damage.Error(), Path: damage.Object, Remedy: removeObject})
 		}))
 }

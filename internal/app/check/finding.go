@@ -32,6 +32,7 @@ const (
 	archiveAgain    = "NATS has all of the ledger: stop the services, move the archive aside, and start them, which writes it again"
 	putBack         = "Put the object back from a copy of the archive, or from an earlier version in its bucket"
 	removeObject    = "Stop the services, remove that object, and start them, which writes it again from NATS"
+	nothingLost     = "Nothing is lost: snapshots are a cache, and a service replaces what it cannot use"
 	startDev        = "Start `remit dev`, which mends it"
 )
 
@@ -69,7 +70,7 @@ func (f Finding) hurting(subject string) Finding {
 // What gives the problem, with where it is and what it hurts.
 func (f Finding) What() string {
 	text := f.Problem
-	if f.Path != "" {
+	if !strings.Contains(text, f.Path) {
 		text += " (" + f.Path + ")"
 	}
 	switch {

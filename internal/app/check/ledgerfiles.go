@@ -2,6 +2,7 @@ package check
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -38,11 +39,7 @@ func (l *ledgerFiles) visit(r natsd.Record) {
 	}
 	if commit, _ := ledger.Decode(string(r.Subject), r.Sequence, "", r.Data); commit != nil { // following it reports any other
 		l.epoch = max(l.epoch, commit.Epoch)
-		for _, event := range commit.Events {
-			if trim := event.GetLedgerTrimmed(); trim != nil {
-				l.trim = trim
-			}
-		}
+		l.trim = cmp.Or(commit.Trim(), l.trim)
 	}
 }
 

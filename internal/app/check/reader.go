@@ -52,7 +52,7 @@ func (r *reader) all(ctx context.Context, after, through uint64) commits {
 func (r *reader) archived(ctx context.Context, after, through uint64) commits {
 	return func(yield func(*ledger.Commit, error) bool) {
 		for after < through {
-			end := min(through, r.archive.SpanEnd(after+1))
+			end := through
 			for m, err := range r.archive.Messages(ctx, after, end) {
 				var commit *ledger.Commit
 				if err == nil {
@@ -60,8 +60,10 @@ func (r *reader) archived(ctx context.Context, after, through uint64) commits {
 						err = r.inArchive(err, m.Sequence).hurting(m.Subject)
 					}
 					after = m.Sequence
-				} else if errors.Is(err, archive.ErrDamaged) {
-					err = r.inArchive(fmt.Errorf("%w, so it lacks some of the ledger's messages %d to %d", err, after+1, end), after+1)
+				} else if damage, ok := errors.AsType[*archive.Damage](err); ok {
+					first := max(damage.First, after+1)
+					end = max(damage.Last, first)
+					err = r.inArchive(fmt.Errorf("%w, so it lacks some of the ledger's messages %d to %d", err, first, end), first)
 				}
 				if !yield(commit, err) {
 					return

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/remit/remit/internal/platform/config"
+	"github.com/remit/remit/internal/platform/snapshot"
 	"github.com/remit/remit/internal/store/archive"
 	"github.com/remit/remit/internal/store/audit"
 	"github.com/remit/remit/internal/store/ledgerstore"
@@ -21,9 +22,11 @@ type Summary struct {
 	Commits int64 `json:"commits"`
 	// Payloads counts the stored ones that matched their digests.
 	Payloads int64 `json:"payloads"`
-	// Checkpoint is how many commits the data folder's newest checkpoint covers, and Archived is the archive's last sequence.
-	Checkpoint int64  `json:"checkpoint"`
+	// Checkpoint is how many commits the data folder's newest checkpoint covers.
+	Checkpoint int64 `json:"checkpoint"`
+	// Archived is the archive's last sequence, and Unarchived counts the commits after it. Both are 0 with no archive.
 	Archived   uint64 `json:"archived"`
+	Unarchived int64  `json:"unarchived"`
 	Damaged    int64  `json:"damaged"`
 }
 
@@ -38,7 +41,11 @@ type checker struct {
 // Store reads all of a gateway's data, while its services run or not, and tells of each damaged thing. files is what
 // Folder found, if NATS runs on a mended copy. An error means that the check could not be finished.
 func Store(ctx context.Context, cfg *config.Config, nc *nats.Conn, files *Streams, tell func(Finding)) (Summary, error) {
-	c := &checker{reader: &reader{}, tell: tell}
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return Summary{}, err
+	}
+	c := &checker{reader: &reader{js: js}, tell: tell}
 	found := Keys(cfg.Data)
 	if files != nil {
 		found, c.located = append(append(found, files.Losses...), files.Flaws...), len(files.Losses) > 0
@@ -46,7 +53,11 @@ func Store(ctx context.Context, cfg *config.Config, nc *nats.Conn, files *Stream
 	for _, f := range found {
 		c.report(f)
 	}
-	err := c.checkRecord(ctx, cfg, nc)
+	inSnapshot := func(path string) {
+		c.report(Finding{Part: PartSnapshots, Problem: "a snapshot is damaged", Path: path, Remedy: nothingLost})
+	}
+	snapshot.CheckFolder(cfg.Data, inSnapshot)
+	err = errors.Join(snapshot.CheckShared(ctx, js, inSnapshot), c.checkRecord(ctx, cfg))
 	return c.Summary, err
 }
 
@@ -67,7 +78,7 @@ func (c *checker) note(err error) error {
 	return nil
 }
 
-func (c *checker) checkRecord(ctx context.Context, cfg *config.Config, nc *nats.Conn) (err error) {
+func (c *checker) checkRecord(ctx context.Context, cfg *config.Config) (err error) {
 	// The checkpoint and the archive come before the ledger's end, so that neither is ahead of it.
 	held, _ := audit.Newest(cfg.Data)
 	c.Checkpoint = held.Size
@@ -78,7 +89,7 @@ func (c *checker) checkRecord(ctx context.Context, cfg *config.Config, nc *nats.
 		}
 		c.Archived, away = c.archive.End(ctx)
 	}
-	if err := c.open(ctx, nc); err != nil {
+	if err := c.open(ctx); err != nil {
 		return c.note(err)
 	}
 	atTrim, atEnd, err := c.checkLedger(ctx, held, cfg.Data)
@@ -93,10 +104,7 @@ func (c *checker) checkRecord(ctx context.Context, cfg *config.Config, nc *nats.
 	return c.checkArchive(ctx, c.Archived, atTrim, atEnd)
 }
 
-func (c *checker) open(ctx context.Context, nc *nats.Conn) (err error) {
-	if c.js, err = jetstream.New(nc); err != nil {
-		return err
-	}
+func (c *checker) open(ctx context.Context) (err error) {
 	switch c.stream, err = c.js.Stream(ctx, ledgerstore.Stream); {
 	case errors.Is(err, jetstream.ErrStreamNotFound):
 		return Finding{Part: PartLedger, Problem: ledgerstore.ErrMissing.Error()}
@@ -109,7 +117,7 @@ func (c *checker) open(ctx context.Context, nc *nats.Conn) (err error) {
 	if trimmed == nil {
 		return nil
 	}
-	if c.trim = trimmed.Events[0].GetLedgerTrimmed(); c.archive == nil {
+	if c.trim = trimmed.Trim(); c.archive == nil {
 		return errors.New("the ledger has been trimmed, so the check needs its archive: give the config that has retention.archive")
 	}
 	return nil
@@ -132,6 +140,8 @@ func (c *checker) checkLedger(ctx context.Context, held audit.Checkpoint, data s
 			}
 			if commit.Sequence <= c.Archived {
 				atEnd.Add(commit, nil)
+			} else if c.archive != nil {
+				c.Unarchived++
 			}
 			err = chains.extend(ctx, commit)
 		}

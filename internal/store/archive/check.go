@@ -5,11 +5,8 @@ import (
 	"errors"
 )
 
-// SpanEnd gives the last sequence of the segment that has this one. After damage, Messages can go on from there.
-func (a *Archive) SpanEnd(sequence uint64) uint64 { return a.segmentOf(sequence).Last }
-
-// CheckIndex reads all of a trim's index, and tells damage of each object that is ErrDamaged.
-func (a *Archive) CheckIndex(ctx context.Context, trim Trim, damage func(error)) error {
+// CheckIndex reads all of a trim's index, and tells damage of each bad object.
+func (a *Archive) CheckIndex(ctx context.Context, trim Trim, damage func(*Damage)) error {
 	m, err := a.manifest(ctx, trim)
 	if err != nil {
 		return tell(err, damage)
@@ -27,7 +24,7 @@ func (a *Archive) CheckIndex(ctx context.Context, trim Trim, damage func(error))
 }
 
 // CheckPayloads is CheckIndex for the payload store's copy.
-func (a *Archive) CheckPayloads(ctx context.Context, damage func(error)) error {
+func (a *Archive) CheckPayloads(ctx context.Context, damage func(*Damage)) error {
 	packs, err := a.payloadPacks(ctx, payloadsPrefix)
 	for i := 0; i < len(packs) && err == nil; i++ {
 		err = each(a.pack(ctx, packs[i].key, packs[i].bounds), func(Message) error { return nil })
@@ -36,9 +33,9 @@ func (a *Archive) CheckPayloads(ctx context.Context, damage func(error)) error {
 	return err
 }
 
-func tell(err error, damage func(error)) error {
-	if errors.Is(err, ErrDamaged) {
-		damage(err)
+func tell(err error, damage func(*Damage)) error {
+	if d, ok := errors.AsType[*Damage](err); ok {
+		damage(d)
 		return nil
 	}
 	return err
