@@ -99,3 +99,25 @@ func TestAFullDiskRefusesClearlyAndLosesNothing(t *testing.T) {
 	d.start()
 	l.check(held)
 }
+
+func TestAGatewayThatStartsOnAFullDiskGoesOnOnceItIsFreed(t *testing.T) {
+	t.Parallel()
+	disk, inside := smallDisk(t)
+	if !inside {
+		return
+	}
+	d, ctx := startDev(t, filepath.Join(disk, "data"), newUpstream(t, briefly)), t.Context()
+	must.Get(d.operator.CreateChannel(ctx, &remitv1.CreateChannelRequest{Name: "news"}))
+	d.kill()
+	must.Get(0, os.Remove(filepath.Join(disk, "data", "nats.url"))) // as a clean stop does
+	empty := fill(t, disk)
+	d.start()
+	empty()
+	for range 4 { // more than was free at the start
+		await(t, "a write", func() bool {
+			_, err := d.operator.Publish(ctx, &remitv1.PublishRequest{Name: "news", Payload: markJSON(strings.Repeat("x", 1<<20))})
+			return err == nil
+		})
+	}
+	await(t, "the address for backups", func() bool { _, err := os.Stat(filepath.Join(disk, "data", "nats.url")); return err == nil })
+}
