@@ -2,6 +2,7 @@ package damage_test
 
 import (
 	"bytes"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -80,7 +81,8 @@ func TestEachKindOfDamage(t *testing.T) {
 		t.refuses("behind its checkpoint")
 	})
 	run("a write that a crash tore was never acknowledged", f.crashed, func(t *trial) {
-		for _, block := range []string{ledgerBlock, payloadBlock} {
+		last := slices.Max(must.Get(fs.Glob(os.DirFS(t.cfg.Data), payloadsDir+"msgs/*.blk")))
+		for _, block := range []string{ledgerBlock, last} {
 			t.edit(block, func(data []byte) []byte { return append(data, data[:100]...) })
 		}
 		if found := t.check(); len(found) > 0 {

@@ -66,6 +66,14 @@ func (c *chains) extend(ctx context.Context, commit *ledger.Commit) error {
 	return nil
 }
 
+// suspect keeps for cutShort the runs that ended shortly before a message that is lacking.
+func (c *chains) suspect() {
+	for _, subject := range c.ended.Keys() {
+		c.open[subject], _ = c.ended.Peek(subject)
+	}
+	c.ended.Purge()
+}
+
 // cutShort names the subjects that have lost their last commit, which no later one shows. NATS still counts a message that it cannot read.
 func (c *chains) cutShort(ctx context.Context, report func(Finding)) error {
 	for _, subject := range slices.Sorted(maps.Keys(c.open)) {

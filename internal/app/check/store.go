@@ -144,6 +144,12 @@ func (c *checker) checkLedger(ctx context.Context, held audit.Checkpoint, data s
 				c.Unarchived++
 			}
 			err = chains.extend(ctx, commit)
+		} else if f, ok := errors.AsType[Finding](err); ok && f.Part == PartLedger && !c.located {
+			if f.Subject == "" && f.Sequence <= c.Archived {
+				copied, _ := c.archive.At(ctx, f.Sequence) // which knows whose it was, unless it is damaged too
+				err = f.hurting(copied.Subject)
+			}
+			chains.suspect()
 		}
 		if err = c.note(err); err == nil && commit != nil && payloads != nil {
 			var whole int64
