@@ -63,7 +63,7 @@ func runScripts(t *testing.T, dir string) {
 					w.start(t)
 					env.Vars = append(env.Vars, "REMIT_URL="+w.URL, "REMIT_TOKEN="+w.Token.Reveal(), "OPERATOR="+w.Token.Reveal(),
 						"GRPC="+w.Addresses["grpc"], "REMIT_CONTEXTS="+filepath.Join(env.WorkDir, "contexts.json"),
-						"EXAMPLES="+filepath.Join(repository, "examples"))
+						"EXAMPLES="+filepath.Join(repository, "examples"), "DATA="+w.Config.Data)
 					return nil
 				},
 			})
