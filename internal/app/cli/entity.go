@@ -14,7 +14,7 @@ const needsAdmin = "see `remit entity list`; this takes the action admin, over a
 
 func (a *app) entityCommand() *cobra.Command {
 	return group("entity", "Register people, agents and services",
-		a.entityCreateCommand(), a.entityListCommand(), a.entityUpdateCommand(), a.entityRotateCommand(), a.entityDeleteCommand())
+		a.entityCreateCommand(), a.entityListCommand(), a.entityUpdateCommand(), a.entityRotateCommand(), a.entityReissueCommand(), a.entityDeleteCommand())
 }
 
 func (a *app) entityCreateCommand() *cobra.Command {
