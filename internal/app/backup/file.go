@@ -1,7 +1,8 @@
-// Package backup copies the ledger and the payloads out of NATS, and back.
+// Package backup copies the ledger and the payloads out of NATS, and back from that copy or from the archive.
 //
-//   - A restore gives every message its old sequence, so cursors and checkpoints still hold.
-//   - It destroys nothing: what it replaces is saved first, unless the backup has it.
+//   - A restore gives every ledger message its old sequence, so cursors and checkpoints still hold.
+//   - It makes one ledger of what a backup, the archive and NATS each have, up to the first message that none has whole.
+//   - It destroys nothing: what it replaces is saved first, unless the new ledger has it.
 //   - Unless a checkpoint shows that nothing is lost, it goes ahead only into a new epoch.
 package backup
 
@@ -19,14 +20,16 @@ import (
 	"github.com/remit/remit/internal/authz/connectionkey"
 	"github.com/remit/remit/internal/authz/keyring"
 	"github.com/remit/remit/internal/base/durable"
+	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/store/audit"
 )
 
 // A backup is JSON lines in gzip, whose checksum shows damage or a lost end: a
 // header, the ledger's messages from the first, and the payload store's.
 const (
-	fileType    = "remit-backup"
-	fileVersion = 1
+	fileType = "remit-backup"
+	// fileVersion 2 is for a trimmed ledger, whose messages begin after its trim.
+	fileVersion = 2
 )
 
 type header struct {
@@ -36,6 +39,10 @@ type header struct {
 	Keys map[string][]byte `json:"keys,omitempty"`
 	// Queues says how far each webhook had got in the ledger.
 	Queues map[string]uint64 `json:"queues,omitempty"`
+	// Trim is the ledger's last. The archive has the messages up to there.
+	Trim *ledgerv1.LedgerTrimmed `json:"trim,omitzero"`
+	// Last is the sequence that the ledger had reached, even if NATS had lost that message.
+	Last uint64 `json:"last,omitzero"`
 }
 
 func keyFiles() []string { return []string{audit.KeyFile, keyring.FileName, connectionkey.FileName} }
@@ -54,7 +61,10 @@ type source func(each func(message) error) error
 
 // write leaves what was at path as it is, unless all went well.
 func write(path string, head header, from source) error {
-	head.Type, head.Version = fileType, fileVersion
+	head.Type, head.Version = fileType, 1
+	if head.Trim != nil {
+		head.Version = fileVersion
+	}
 	return durable.Stream(path, func(w io.Writer) error {
 		zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // fails only for no such level
 		lines := jsontext.NewEncoder(zipped)
@@ -72,6 +82,30 @@ func write(path string, head header, from source) error {
 type file struct {
 	path string
 	header
+}
+
+// openFile reads all of a backup, so that its checksum vouches for it.
+func openFile(path string) (*origin, error) {
+	f := &file{path: path}
+	if err := f.read(func(message) error { return nil }); err != nil {
+		return nil, err
+	}
+	only := func(wanted func(message) bool) source {
+		return func(each func(message) error) error {
+			return f.read(func(m message) error {
+				if !wanted(m) {
+					return nil
+				}
+				return each(m)
+			})
+		}
+	}
+	return &origin{
+		name: "the backup", header: f.header, payloads: only(func(m message) bool { return !m.inLedger() }),
+		ledger: func(after uint64) source {
+			return only(func(m message) bool { return m.inLedger() && m.Sequence > after })
+		},
+	}, nil
 }
 
 func (f *file) read(each func(message) error) error {

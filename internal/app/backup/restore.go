@@ -1,20 +1,18 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/nats-io/nats.go/micro"
 
-	"github.com/remit/remit/internal/authz/keyring"
-	"github.com/remit/remit/internal/base/durable"
-	"github.com/remit/remit/internal/platform/mesh"
+	"github.com/remit/remit/internal/store/archive"
 	"github.com/remit/remit/internal/store/audit"
 	"github.com/remit/remit/internal/store/ledgerstore"
 	"github.com/remit/remit/internal/store/payloadstore"
@@ -23,155 +21,198 @@ import (
 // ErrLoss means that a restore would lose commits, or might.
 var ErrLoss = errors.New("a revocation may be lost")
 
-// Restore puts a backup in place of what NATS holds or, with no path, keeps
-// that. With acceptLoss it then starts a new epoch. If it is interrupted, no
-// service starts until it has been run again.
-func (g Gateway) Restore(ctx context.Context, path string, acceptLoss bool) (summary Summary, err error) {
-	if path == "" && !acceptLoss {
-		return Summary{}, ErrLoss
-	}
-	js, err := jetstream.New(g.NATS)
-	if err != nil {
-		return Summary{}, err
-	}
-	if err := g.checkStopped(ctx); err != nil {
-		return Summary{}, err
-	}
-	if path != "" {
-		summary, err = g.replace(ctx, js, &file{path: path}, acceptLoss)
-	} else {
-		err = g.create(ctx, js, g.Replicas)
-	}
-	if err == nil && acceptLoss {
-		var now audit.Checkpoint
-		now, err = g.startEpoch(ctx)
-		summary.Commits, summary.Epoch = now.Size, now.Epoch
-	}
-	if err != nil {
-		return Summary{}, err
-	}
-	stream, err := js.Stream(ctx, ledgerstore.Stream)
-	if err != nil {
-		return Summary{}, err
-	}
-	config := stream.CachedInfo().Config
-	delete(config.Metadata, ledgerstore.RestoringKey)
-	_, err = js.UpdateStream(ctx, config)
-	return summary, err
+// stagedFile, in the data folder, has what NATS held, while a restore replaces that.
+const stagedFile = "restoring.backup"
+
+// restore is one attempt. It changes nothing until it has read and judged all of the new ledger.
+type restore struct {
+	Gateway
+	js   jetstream.JetStream
+	held audit.Checkpoint
+	// present is what NATS holds or, if staged is set, what it held before an attempt that was interrupted.
+	present *present
+	staged  bool
+	// stream is nil if NATS has no ledger.
+	stream *jetstream.StreamConfig
+	// archive is nil if there is none, as is archived.
+	address  string
+	archive  *archive.Archive
+	archived *origin
+
+	acceptLoss, preparing bool
+	operator              string
+	// aside names what this attempt keeps of what it replaces.
+	aside   string
+	summary Summary
 }
 
-func (g Gateway) checkStopped(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, ackTimeout)
-	defer cancel()
-	for _, name := range []string{mesh.Authority, mesh.Bidding, mesh.Execution, mesh.Verification, mesh.Monitoring} {
-		subject, err := micro.ControlSubject(micro.PingVerb, mesh.MicroName(name), "")
-		if err == nil {
-			_, err = g.NATS.RequestWithContext(ctx, subject, nil)
-		}
-		if err == nil {
-			return fmt.Errorf("%s is running: stop the services first", name)
-		}
-		if !errors.Is(err, nats.ErrNoResponders) {
-			return fmt.Errorf("ask whether %s is running: %w", name, err)
+// Restore makes the ledger whole from a backup's file or an archive's URL, with what NATS and the gateway's archive can add.
+// With acceptLoss it then starts a new epoch. If it is interrupted, no service starts until it has been run again.
+func (g Gateway) Restore(ctx context.Context, from string, acceptLoss bool) (_ Summary, err error) {
+	r := &restore{Gateway: g, address: g.Retention.Archive, acceptLoss: acceptLoss}
+	var backup *origin
+	if IsArchive(from) {
+		r.address = from
+	} else if from != "" {
+		if backup, err = openFile(from); err != nil {
+			return Summary{}, err
 		}
 	}
-	return nil
-}
-
-// replace changes nothing until the whole backup has been read and judged.
-func (g Gateway) replace(ctx context.Context, js jetstream.JetStream, backup *file, acceptLoss bool) (Summary, error) {
-	held, err := audit.Newest(g.Data)
-	if err != nil {
+	if err := r.open(ctx); err != nil {
 		return Summary{}, err
 	}
-	present := newSurvey(audit.Checkpoint{})
-	var damage error
-	if err := readStream(ctx, js, ledgerstore.Stream, func(m message) error { damage = present.take(m); return damage }); err != nil && damage == nil {
-		return Summary{}, err
-	}
-	offered := newSurvey(held, present.checkpoint())
-	if err := backup.read(offered.take); err != nil {
-		return Summary{}, err
-	}
-	lacks, covered := offered.checkpointers[0].Lacks(), damage == nil && offered.checkpointers[1].Passed()
+	now := r.present
+	origins := []*origin{now.origin, r.archived}
 	switch {
-	case acceptLoss:
-	case lacks != "":
-		return Summary{}, fmt.Errorf("the backup %s, so %w", lacks, ErrLoss)
-	case !covered:
-		return Summary{}, fmt.Errorf("the ledger in NATS holds what the backup does not, so %w", ErrLoss)
-	case held.Size == 0:
-		return Summary{}, fmt.Errorf("no checkpoint in %s shows that the backup is up to date, so %w", filepath.Join(g.Data, audit.Folder), ErrLoss)
+	case IsArchive(from) && r.archived.Last == 0:
+		return Summary{}, fmt.Errorf("there is no archive of a ledger at %s", from)
+	case IsArchive(from):
+		origins = []*origin{r.archived, now.origin}
+	case backup != nil && now.flaw == nil && now.newest != nil && (r.staged || !r.unfinished()): // to go back to it
+		origins = []*origin{backup}
+	case backup != nil:
+		origins = []*origin{backup, now.origin, r.archived}
+	case now.Last == 0 && r.archived != nil:
+		origins = []*origin{r.archived}
 	}
-	if err := g.placeKeys(backup, offered.operator); err != nil {
-		return Summary{}, err
+	p, err := r.plan(origins...)
+	if err == nil {
+		err = r.judge(p)
 	}
-
-	summary := Summary{Commits: offered.checkpoint().Size, Epoch: offered.checkpoint().Epoch, Chunks: offered.chunks}
-	if !covered {
-		summary.Replaced = filepath.Join(g.Data, "replaced-"+time.Now().UTC().Format("20060102-150405.000")+".backup")
-		// The checkpoint keeps the loss known, and its epoch taken, through a crash below.
-		if err := errors.Join(write(summary.Replaced, header{}, stored(ctx, js)), audit.Save(g.Data, present.checkpoint(), nil)); err != nil {
-			return Summary{}, fmt.Errorf("save the ledger that is to be replaced: %w", err)
-		}
+	if errors.Is(err, ErrLoss) && backup != nil && !r.unfinished() {
+		return r.mendPayloads(ctx, backup, err)
 	}
-	replicas := g.Replicas
-	for _, name := range []string{ledgerstore.Stream, payloadstore.Stream} {
-		stream, err := js.Stream(ctx, name)
-		if err == nil {
-			replicas, err = max(replicas, stream.CachedInfo().Config.Replicas), js.DeleteStream(ctx, name)
-		}
-		if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
-			return Summary{}, fmt.Errorf("remove %s: %w", name, err)
-		}
+	if err == nil {
+		err = r.carryOut(ctx, p, backup)
 	}
-	if err := g.create(ctx, js, replicas); err != nil {
-		return Summary{}, err
-	}
-	if err := load(ctx, js, backup.read); err != nil {
-		return summary, err
-	}
-	return summary, ledgerstore.RestoreQueues(ctx, js, backup.Queues)
+	return r.summary, err
 }
 
-// placeKeys takes keys from the backup only where the folder has none.
-func (g Gateway) placeKeys(backup *file, operator string) error {
-	if err := os.MkdirAll(g.Data, 0o700); err != nil {
-		return fmt.Errorf("create the data folder: %w", err)
+// Prepare makes the ledger's stream again, as one that may be purged. NATS cannot change that setting in place.
+func (g Gateway) Prepare(ctx context.Context) (Summary, error) {
+	r := &restore{Gateway: g, address: g.Retention.Archive, preparing: true}
+	if err := r.open(ctx); err != nil {
+		return Summary{}, err
 	}
-	path := filepath.Join(g.Data, keyring.FileName)
-	if _, err := os.Stat(path); err != nil && backup.Keys[keyring.FileName] == nil {
-		return fmt.Errorf("the backup was made without keys: first put the gateway's %s and %s in %s", keyring.FileName, audit.KeyFile, g.Data)
+	if r.stream == nil && !r.staged {
+		return Summary{}, ledgerstore.ErrMissing
 	}
-	if ring, err := keyring.Load(g.Data); err == nil && operator != "" && ring.OperatorGrant() != operator {
-		return fmt.Errorf("the backup is of another gateway than the one whose keys are in %s", g.Data)
+	p, err := r.plan(r.present.origin)
+	if err == nil {
+		err = r.judge(p)
 	}
-	for _, name := range keyFiles() {
-		if key := backup.Keys[name]; key != nil {
-			if err := durable.Create(filepath.Join(g.Data, name), key); err != nil {
-				return err
-			}
-		}
+	if err == nil {
+		err = r.carryOut(ctx, p, nil)
 	}
-	return nil
+	return r.summary, err
 }
 
-// create makes the streams that are missing. It marks the ledger as being restored, so that no service opens it yet.
-func (g Gateway) create(ctx context.Context, js jetstream.JetStream, replicas int) error {
-	if _, err := keyring.Load(g.Data); err != nil { // a mistyped folder must not cost anyone their token
+func (r *restore) open(ctx context.Context) (err error) {
+	r.aside = "replaced-" + time.Now().UTC().Format("20060102-150405.000")
+	if r.js, err = jetstream.New(r.NATS); err != nil {
 		return err
 	}
-	_, err := js.Stream(ctx, payloadstore.Stream)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		_, err = js.CreateStream(ctx, payloadstore.Config(replicas))
+	if err := r.checkStopped(ctx); err != nil {
+		return err
 	}
+	if r.held, err = audit.Newest(r.Data); err != nil {
+		return err
+	}
+	if r.address != "" {
+		if r.archive, err = archive.Open(ctx, r.address); err != nil {
+			return err
+		}
+		if r.archived, err = openArchive(ctx, r.archive); err != nil {
+			return err
+		}
+	}
+	payloads, err := adopt(ctx, r.js, payloadstore.Config(r.Replicas))
 	if err != nil {
 		return err
 	}
-	if _, err = js.Stream(ctx, ledgerstore.Stream); errors.Is(err, jetstream.ErrStreamNotFound) {
-		config := ledgerstore.Config(replicas, false)
-		config.Metadata = map[string]string{ledgerstore.RestoringKey: "true"}
-		_, err = js.CreateStream(ctx, config)
+	if r.stream, err = adopt(ctx, r.js, ledgerstore.Config(r.Replicas, r.Retention.LedgerSecs > 0)); err != nil {
+		return err
+	}
+	for _, config := range []*jetstream.StreamConfig{payloads, r.stream} {
+		if config != nil {
+			r.Replicas = max(r.Replicas, config.Replicas)
+		}
+	}
+	var found *origin
+	if _, absent := os.Stat(r.stagedPath()); r.unfinished() && !errors.Is(absent, fs.ErrNotExist) {
+		if found, err = openFile(r.stagedPath()); err == nil {
+			r.staged, found.name = true, "the ledger that NATS held"
+		}
+	} else {
+		found, err = openNATS(ctx, r.js)
+	}
+	if err == nil {
+		r.present, err = inspect(found)
 	}
 	return err
+}
+
+func (r *restore) stagedPath() string { return filepath.Join(r.Data, stagedFile) }
+
+// unfinished reports whether NATS's ledger is missing, or may be only a part.
+func (r *restore) unfinished() bool {
+	return r.stream == nil || r.stream.Metadata[ledgerstore.RestoringKey] != ""
+}
+
+// judge gives ErrLoss unless the plan is known to lose nothing, or its loss is accepted.
+func (r *restore) judge(p *plan) error {
+	why, lacks := "", p.checkpointers[0].Lacks()
+	switch {
+	case r.acceptLoss:
+		return nil
+	case lacks != "":
+		why = p.from.name + " " + lacks
+	case p.flaw != nil, !p.covers(r.present) && p.from == r.present.origin:
+		why = p.from.name + " cannot be read to its end"
+	case !p.covers(r.present):
+		why = r.present.name + " holds what " + p.from.name + " does not"
+	case r.held.Size == 0 && !r.preparing:
+		why = fmt.Sprintf("no checkpoint in %s shows that %s is up to date", filepath.Join(r.Data, audit.Folder), p.from.name)
+	case p.from == r.present.origin && r.archived == nil && r.stream != nil && r.stream.Metadata[ledgerstore.RestoringKey] == markBoth:
+		return ledgerstore.ErrRestoring // only its backup has the rest of the payloads
+	default:
+		return nil
+	}
+	if flaw := cmp.Or(p.flaw, r.present.flaw); flaw != nil {
+		why += fmt.Sprintf(" (%v)", flaw)
+	}
+	return fmt.Errorf("%s, so %w", why, ErrLoss)
+}
+
+// mendPayloads lets a backup that is behind a whole ledger give back the payloads that NATS has lost. If there are none, it gives refusal.
+func (r *restore) mendPayloads(ctx context.Context, backup *origin, refusal error) (Summary, error) {
+	if r.present.flaw != nil {
+		return Summary{}, refusal
+	}
+	// It must hear of every deletion since the backup, even those that have been trimmed.
+	var trimmed archive.Trim
+	if r.present.Trim.GetThrough() > backup.Last {
+		trimmed = r.present.Trim
+	}
+	p, err := r.plan(r.present.origin)
+	if err == nil && trimmed != nil {
+		p, err = r.planAfter(nil, trimmed, []*origin{r.present.origin})
+	}
+	if err != nil || r.judge(p) != nil || !r.isEarlier(backup) {
+		return Summary{}, refusal
+	}
+	if err := createOthers(ctx, r.js, r.Replicas); err != nil {
+		return Summary{}, err
+	}
+	n, err := refill(ctx, r.js, backup.payloads, func(m message) bool { return m.isSlot() || p.deleted(m.Subject) })
+	if err == nil && n == 0 {
+		return Summary{}, refusal
+	}
+	return p.summary(n), err
+}
+
+// isEarlier reports whether the present ledger goes on from a backup's.
+func (r *restore) isEarlier(backup *origin) bool {
+	p, err := r.plan(backup, r.archived, r.present.origin)
+	return err == nil && p.covers(r.present)
 }

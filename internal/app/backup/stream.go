@@ -10,8 +10,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/remit/remit/internal/base/telemetry"
-	"github.com/remit/remit/internal/store/ledgerstore"
-	"github.com/remit/remit/internal/store/payloadstore"
 )
 
 const (
@@ -22,42 +20,32 @@ const (
 	windowBytes    = 8 << 20
 )
 
-// stored gives what NATS holds. The ledger comes first: a payload is saved
-// before the commit that names it, so none that the copy needs is missed.
-func stored(ctx context.Context, js jetstream.JetStream) source {
-	return func(each func(message) error) error {
-		if err := readStream(ctx, js, ledgerstore.Stream, each); err != nil {
-			return err
-		}
-		return readStream(ctx, js, payloadstore.Stream, each)
-	}
-}
-
-// readStream gives the messages that a stream holds now. A missing stream holds none.
-func readStream(ctx context.Context, js jetstream.JetStream, name string, each func(message) error) error {
+// readStream gives the messages that a stream holds now, after a sequence. A missing stream holds none.
+func readStream(ctx context.Context, js jetstream.JetStream, name string, after uint64, each func(message) error) error {
 	stream, err := js.Stream(ctx, name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil
 	}
-	if err != nil || stream.CachedInfo().State.Msgs == 0 {
+	if err != nil || stream.CachedInfo().State.Msgs == 0 || stream.CachedInfo().State.LastSeq <= after {
 		return err
 	}
 	// A consumer that goes quiet is replaced. It would never notice by itself that
 	// its pull was lost, as each wait for a message restarts its heartbeat timer.
-	next, last := uint64(1), stream.CachedInfo().State.LastSeq
+	next, last := after+1, stream.CachedInfo().State.LastSeq
 	for timeout := quietTimeout; ; {
-		from := next
-		if next, err = readUntilQuiet(ctx, stream, from, last, timeout, each); err != nil || next > last {
-			return err
-		}
-		_, err = stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(">"))
+		first, err := stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(">"))
 		switch {
-		case errors.Is(err, jetstream.ErrMsgNotFound) && name == payloadstore.Stream: // the last ones were erased meanwhile
+		case errors.Is(err, jetstream.ErrMsgNotFound): // the last ones are erased, or lost
 			return nil
 		case err != nil:
 			return fmt.Errorf("read %s: %w", name, err)
+		}
+		from := next
+		switch next, err = readUntilQuiet(ctx, stream, from, last, timeout, each); {
+		case err != nil || next > last:
+			return err
 		case next == from && timeout > ackTimeout:
-			return fmt.Errorf("read %s: NATS holds message %d, but does not deliver it", name, next)
+			return fmt.Errorf("read %s: NATS holds message %d, but does not deliver it", name, first.Sequence)
 		case next == from:
 			timeout *= 2
 		}
@@ -95,14 +83,14 @@ func readUntilQuiet(ctx context.Context, stream jetstream.Stream, next, last uin
 		if err != nil {
 			return next, err
 		}
-		if next = meta.Sequence.Stream + 1; meta.NumPending == 0 && name == payloadstore.Stream {
-			return last + 1, nil
+		if next = meta.Sequence.Stream + 1; meta.NumPending == 0 {
+			break
 		}
 	}
 	return next, ctx.Err()
 }
 
-// load publishes into empty streams.
+// load publishes. A ledger message must get its own sequence.
 func load(ctx context.Context, js jetstream.JetStream, from source) error {
 	type pending struct {
 		message

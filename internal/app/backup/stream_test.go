@@ -53,7 +53,7 @@ func TestReadingOutlastsAConsumerThatGoesQuiet(t *testing.T) {
 		check(err)
 	}
 	read := ""
-	check(readStream(ctx, stalling{js}, ledgerstore.Stream, func(m message) error { read += m.Subject + " "; return nil }))
+	check(readStream(ctx, stalling{js}, ledgerstore.Stream, 0, func(m message) error { read += m.Subject + " "; return nil }))
 	if read != "ledger.first ledger.second ledger.third " {
 		t.Errorf("read %s", read)
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -56,77 +55,15 @@ once it is complete, the oldest such backups in the folder are removed.`,
 		if !*withKeys {
 			text += "\nA restore also needs token.key and audit.key from the data folder, and connections need connection.key: keep them safe, or add --with-keys."
 		}
+		if saved.Trimmed > 0 {
+			text += fmt.Sprintf("\nThe ledger is trimmed, so the backup lacks its messages up to %d. A restore needs the archive for those.", saved.Trimmed)
+		}
 		return a.show(saved, "%s", text)
 	})
-}
-
-func (a *app) restoreCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "restore [FILE]", Short: "Restore a backup, or continue after a loss",
-		Long: `Replaces the ledger and the payloads with a backup. Stop the services first.
-
-Unless the checkpoints in the data folder show that the backup lacks nothing,
-it needs --accept-loss. That starts a new epoch: every token ends, and attempts
-in flight fail, since what was lost may have revoked them. With no FILE, it
-continues from what NATS still holds. If FILE is a folder, it takes the newest
-backup that "remit backup --keep" made there.`,
-		Example: `  remit restore remit.backup
-  remit restore remit.backup --dev --data copy --accept-loss
-  remit restore --accept-loss`,
-		Args: cobra.MaximumNArgs(1),
-	}
-	logger := a.logFlag(cmd)
-	accept := cmd.Flags().Bool("accept-loss", false, "start a new epoch, which ends every token and every attempt in flight")
-	dev := cmd.Flags().Bool("dev", false, "the data folder is a new one for remit dev, not a deployment's")
-	configured(cmd, []string{"data", "nats-url"}, func(cfg *config.Config, args []string) error {
-		path := ""
-		if len(args) == 1 {
-			var err error
-			if path, err = backup.Find(args[0]); err != nil {
-				return invalid("%w", err)
-			}
-			if path != args[0] {
-				a.say("The newest backup is %s.", path)
-			}
-		} else if !*accept {
-			return invalid("give a backup FILE, or --accept-loss to go on without one")
-		}
-		if *dev {
-			if err := host.MakeDev(cfg.Data); err != nil {
-				return err
-			}
-		} else if namesNoGateway(cmd, cfg) {
-			return invalid("there is no data folder %s: add --dev to make one for `remit dev`, or name a deployment's NATS with --nats-url", cfg.Data)
-		}
-		restored, err := host.Restore(cmd.Context(), cfg, logger(), path, *accept)
-		if errors.Is(err, backup.ErrLoss) {
-			return &failure{err, exitConflict,
-				"nothing was changed; find a newer backup, or add --accept-loss, which ends every token and every attempt in flight"}
-		}
-		if err != nil {
-			return err
-		}
-		restored.File = path
-		return a.show(restored, "%s", afterRestore(restored, *accept))
-	})
-	cmd.MarkFlagsMutuallyExclusive("dev", "nats-url")
-	return cmd
 }
 
 // namesNoGateway reports that the data folder is missing and no NATS was named. The default URL would then be a guess.
 func namesNoGateway(cmd *cobra.Command, cfg *config.Config) bool {
 	_, err := os.Stat(cfg.Data)
 	return err != nil && !cmd.Flags().Changed("nats-url") && cfg.NATS.URL == config.Default().NATS.URL
-}
-
-func afterRestore(restored backup.Summary, newEpoch bool) string {
-	text := fmt.Sprintf("The ledger has %d commits. Start the services again.", restored.Commits)
-	if newEpoch {
-		text += fmt.Sprintf("\nEpoch %d has begun, so no earlier token works. When authority starts, it writes a new operator.token;\n"+
-			"revoke again whatever was revoked in the lost part, and give the rest new tokens with `remit entity rotate`.", restored.Epoch)
-	}
-	if restored.Replaced != "" {
-		text += "\nWhat NATS held before is in " + restored.Replaced + "."
-	}
-	return text
 }

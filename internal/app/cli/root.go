@@ -98,6 +98,7 @@ Commands that call a gateway read REMIT_URL and REMIT_TOKEN, or a saved context.
 		a.eraseCommand(),
 		a.backupCommand(),
 		a.restoreCommand(),
+		a.prepareTrimmingCommand(),
 	)
 	section(root, "Run a gateway:",
 		a.demoCommand(),

@@ -25,6 +25,11 @@ func Restore(ctx context.Context, cfg *config.Config, log *slog.Logger, path str
 	return maintainDamaged(ctx, cfg, log, func(g backup.Gateway) (backup.Summary, error) { return g.Restore(ctx, path, acceptLoss) })
 }
 
+// PrepareTrimming is backup.Gateway.Prepare for a gateway's settings.
+func PrepareTrimming(ctx context.Context, cfg *config.Config, log *slog.Logger) (backup.Summary, error) {
+	return maintainDamaged(ctx, cfg, log, func(g backup.Gateway) (backup.Summary, error) { return g.Prepare(ctx) })
+}
+
 // MakeDev marks a folder as one of `remit dev`, so that Attach looks for no other NATS.
 func MakeDev(dir string) error { return os.MkdirAll(filepath.Join(dir, storeFolder), 0o700) }
 
@@ -46,7 +51,7 @@ func maintainDamaged(ctx context.Context, cfg *config.Config, log *slog.Logger, 
 			return err
 		}
 		defer nc.Close()
-		summary, err = work(backup.Gateway{NATS: nc, Data: cfg.Data, Replicas: 1, Log: log})
+		summary, err = work(backup.Gateway{NATS: nc, Data: cfg.Data, Replicas: 1, Retention: cfg.Retention, Log: log})
 		return err
 	})
 	if old != "" {
@@ -68,7 +73,7 @@ func maintain(ctx context.Context, cfg *config.Config, log *slog.Logger, work ma
 		return backup.Summary{}, fmt.Errorf("%s is not a folder of `remit dev`, so its ledger is in a deployment's NATS: %w", cfg.Data, err)
 	}
 	defer nc.Close()
-	g := backup.Gateway{NATS: nc, Data: cfg.Data, Replicas: cfg.NATS.Replicas, Log: log}
+	g := backup.Gateway{NATS: nc, Data: cfg.Data, Replicas: cfg.NATS.Replicas, Retention: cfg.Retention, Log: log}
 	if isDev(cfg.Data) {
 		g.Replicas = 1
 	}

@@ -38,7 +38,7 @@ type verifier struct {
 	// next is the least index that may follow.
 	next         int64
 	tally        *tally
-	chains       chains
+	chains       Chains
 	checkpointer *Checkpointer
 	// due is the last commit's calls whose arguments are yet to come.
 	due []*dueArguments
@@ -47,7 +47,7 @@ type verifier struct {
 // Verify checks an export, and that it extends held, unless that is zero. Each,
 // unless it is nil, is handed the commits as they are read, so before the verdict.
 func Verify(export io.Reader, key note.Verifier, held Checkpoint, each func(index int64, commit *ledger.Commit) error) (Report, error) {
-	v := &verifier{key: key, tally: newTally(), chains: chains{}, checkpointer: NewCheckpointer(held)}
+	v := &verifier{key: key, tally: newTally(), chains: Chains{}, checkpointer: NewCheckpointer(held)}
 	scanner := bufio.NewScanner(export)
 	scanner.Buffer(nil, lineBytes)
 	for n, line := range lines(scanner) {
@@ -149,7 +149,7 @@ func (v *verifier) readCommit(e entry) (*ledger.Commit, error) {
 	if shown, err := readable(commit.Commit); err != nil || !sameJSON(shown, e.Commit) {
 		return nil, fmt.Errorf("commit %d does not read as its hashed body does: it is edited, or a newer remit made it", *e.Index)
 	}
-	if v.covers(commit) && !v.chains.extend(commit) {
+	if v.covers(commit) && !v.chains.Extend(commit, false) {
 		return nil, fmt.Errorf("commit %d does not follow the one before it in %q: that one is missing or edited", *e.Index, commit.Topic)
 	}
 	v.checkpointer.Apply(commit)
