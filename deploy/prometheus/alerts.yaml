@@ -102,6 +102,27 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A webhook has missed an event for good. Monitoring's log names it.
+      - alert: RemitArchiveForked
+        expr: max(remit_archive_forked) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The archive holds another ledger, so nothing is being archived.
+
+      - alert: RemitArchiveBehind
+        expr: min(remit_archive_lag_seconds) > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The archive is over a minute behind the ledger. Monitoring's log says why.
+
+      - alert: RemitArchiveFailing
+        expr: sum(increase(remit_archive_failures_total[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Copying to the archive or erasing in it keeps failing. Monitoring's log says why.
+
       - alert: RemitWebhookBacklog
         expr: max(remit_webhook_backlog) > 1000
         for: 15m

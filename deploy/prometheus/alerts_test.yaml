@@ -215,3 +215,30 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "Webhooks are over 1,000 commits behind the ledger."}
+
+  - name: one replica that keeps up is enough for the archive
+    interval: 1m
+    input_series:
+      - {series: 'remit_archive_lag_seconds{instance="a"}', values: 0+60x40}
+      - {series: 'remit_archive_lag_seconds{instance="b"}', values: 1x20 61+60x20}
+      - {series: 'remit_archive_failures_total{instance="b"}', values: 0x20 60+60x20}
+      - {series: 'remit_archive_forked{instance="b"}', values: 0x20 1x20}
+    alert_rule_test:
+      - {alertname: RemitArchiveBehind, eval_time: 20m}
+      - {alertname: RemitArchiveForked, eval_time: 20m}
+      - {alertname: RemitArchiveFailing, eval_time: 30m}
+      - alertname: RemitArchiveBehind
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "The archive is over a minute behind the ledger. Monitoring's log says why."}
+      - alertname: RemitArchiveForked
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "The archive holds another ledger, so nothing is being archived."}
+      - alertname: RemitArchiveFailing
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Copying to the archive or erasing in it keeps failing. Monitoring's log says why."}

@@ -19,6 +19,7 @@ import (
 	"github.com/remit/remit/internal/store/ledger"
 	"github.com/remit/remit/pkg/remitv1"
 	"github.com/remit/remit/services/monitoring/internal/approvals"
+	"github.com/remit/remit/services/monitoring/internal/archiver"
 	"github.com/remit/remit/services/monitoring/internal/events"
 	"github.com/remit/remit/services/monitoring/internal/record"
 	"github.com/remit/remit/services/monitoring/internal/runs"
@@ -74,7 +75,7 @@ func Run(ctx context.Context, deps *service.Deps) error {
 
 	s.register()
 	deps.Metrics.WatchApprovals("verdict", s.approvals.AwaitingPeople)
-	return deps.Serve(ctx, s.reportSilences, s.trim)
+	return deps.Serve(ctx, s.reportSilences, archiver.New(deps).Run, s.trim)
 }
 
 func (s *server) register() {

@@ -49,6 +49,7 @@ func publishes(service string) []string {
 		mesh.Monitoring: {
 			readPayloads, "remit.mesh.execution.ReportSilence", "remit.mesh.execution.LabelGrant", "remit.mesh.execution.RecordExport",
 			ledger.TrimSubject, js + "CONSUMER.NAMES." + ledgerstore.Stream,
+			js + "CONSUMER.*." + payloadstore.Stream + ".>", js + "CONSUMER.MSG.NEXT." + payloadstore.Stream + ".*", // for the archive
 			"$JS.ACK.>", // webhooks' consumers; where the stream's name comes in the subject depends on the server
 		},
 	}[service])

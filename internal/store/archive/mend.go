@@ -1,0 +1,54 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// abandonedAfter is the age at which a draft is taken to be a crashed writer's.
+const abandonedAfter = time.Hour
+
+// Ledger gives the ledger's own commits after a sequence and through another.
+type Ledger func(after, through uint64) Messages
+
+// Tidy finishes what a writer that stopped has left.
+func (a *Archive) Tidy(ctx context.Context) error {
+	drafts, err := a.list(ctx, draftsPrefix)
+	for _, draft := range drafts {
+		if time.Since(draft.ModTime) > abandonedAfter {
+			err = errors.Join(err, a.remove(ctx, draft.Key))
+		}
+	}
+	if err == nil {
+		_, err = a.join(ctx)
+	}
+	return err
+}
+
+// Mend writes the span that has a sequence again. The caller must know that the ledger is the archive's own.
+func (a *Archive) Mend(ctx context.Context, sequence uint64, ledger Ledger) error {
+	b := a.segmentOf(sequence)
+	firsts, end, err := a.tails(ctx)
+	if err != nil {
+		return err
+	}
+	if b.Last <= end {
+		if err := a.putPack(ctx, b.key(inlineExt), replace, b, inlineOf(ledger(b.First-1, b.Last))); err != nil {
+			return err
+		}
+		if err := a.putPack(ctx, b.key(commitsExt), replace, b, bodiesOf(ledger(b.First-1, b.Last))); err != nil {
+			return err
+		}
+		return a.Tidy(ctx)
+	}
+	// Each tail keeps its first sequence and reaches the next that is left, so the chain stays whole for readers and writers.
+	for _, next := range append(firsts, end+1) {
+		if next > b.First && err == nil {
+			tail := bounds{b.First, next - 1}
+			err = a.putPack(ctx, numbered(tailsPrefix, tail.First), replace, tail, ledger(tail.First-1, tail.Last))
+			b.First = next
+		}
+	}
+	return err
+}
