@@ -35,9 +35,9 @@ type world struct {
 	ana, ben rig.Caller
 }
 
-func start(t *testing.T, payloadSecs int) *world {
+func start(t *testing.T, payloadSecs int, configure ...func(*rig.Rig)) *world {
 	t.Parallel()
-	w := &world{Rig: rig.Start(t, func(r *rig.Rig) { r.Config.Retention.PayloadSecs = payloadSecs }), t: t}
+	w := &world{Rig: rig.Start(t, append(configure, func(r *rig.Rig) { r.Config.Retention.PayloadSecs = payloadSecs })...), t: t}
 	w.ana, w.ben = w.Register("ana", "human", doesAll), w.Register("ben", "human", `{"actions": ["verify"]}`)
 	w.Operator.Do("POST /policy", policy, 600).Want(http.StatusOK)
 	return w

@@ -23,9 +23,6 @@ const (
 	CauseRequested = "requested"
 )
 
-// CallsTopic has the deletions of a namespace's direct calls. No tool can have its name.
-var CallsTopic = ledger.Topic(ledger.ToolKind, "remit_erased")
-
 // Deletion has been recorded, and its folder may not have been overwritten yet.
 type Deletion struct {
 	Namespace, ID, Folder string

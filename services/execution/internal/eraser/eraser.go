@@ -31,6 +31,9 @@ const (
 	atOnce = 4
 )
 
+// callsTopic has the deletions of a namespace's direct calls. No tool can have its name.
+var callsTopic = ledger.Topic(ledger.ToolKind, "remit_erased")
+
 // Eraser serves requests, and needs Run as a loop.
 type Eraser struct {
 	*service.Deps
@@ -115,7 +118,7 @@ func (e *Eraser) finishCalls(ctx context.Context, namespace string, folders []st
 			return err
 		}
 	}
-	_, err := e.Ledger.Write(ctx, namespace, erasure.CallsTopic, func() (entry ledger.Entry, _ error) {
+	_, err := e.Ledger.Write(ctx, namespace, callsTopic, func() (entry ledger.Entry, _ error) {
 		for _, folder := range folders {
 			if e.Erasures.Deleting(folder) {
 				erased := &ledgerv1.Event_PayloadErased{PayloadErased: &ledgerv1.PayloadErased{Folder: folder}}

@@ -98,7 +98,7 @@ func (e *Eraser) eraseCall(ctx context.Context, caller *grant.Grant, namespace, 
 		}
 		c.parts[part].count(reply)
 	}
-	_, err = e.Ledger.WriteIf(ctx, c.namespace, erasure.CallsTopic, allowed, func() (entry ledger.Entry, _ error) {
+	_, err = e.Ledger.WriteIf(ctx, c.namespace, callsTopic, allowed, func() (entry ledger.Entry, _ error) {
 		for _, d := range deletions {
 			if !e.Erasures.Requested(d.ID) {
 				entry.Events = append(entry.Events, deleted(caller.Actor(), erasure.CauseRequested, d))

@@ -184,7 +184,7 @@ func (e *Eraser) expireCalls(ctx context.Context, namespace string, folders []pa
 			deletions, entry.Events = append(deletions, d), append(entry.Events, deleted(e.Actor(""), erasure.CauseRetention, d))
 		}
 	}
-	_, err := e.Ledger.Write(ctx, namespace, erasure.CallsTopic, func() (ledger.Entry, error) {
+	_, err := e.Ledger.Write(ctx, namespace, callsTopic, func() (ledger.Entry, error) {
 		if e.Erasures.Recorded(namespace) != seen {
 			return ledger.Entry{}, errOvertaken
 		}

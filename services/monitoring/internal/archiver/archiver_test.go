@@ -124,18 +124,17 @@ func TestWhatExpiresGoesAndWhatNATSLosesStays(t *testing.T) {
 	a := w.archiver()
 	lost, expiring := w.run("lost", nil), w.run("expiring", timestamppb.New(time.Now().Add(clockSkew)))
 	due := payload.Retain(5*time.Second, "acme", "cal_due", time.Now())
-	stray, refused := payload.Seal(expiring.id, []byte("stray"), timestamppb.New(time.Now().Add(time.Hour))), payload.Seal("cal_x", slices.Repeat([]byte("refused"), 4000), nil)
-	must(w.Payloads.Save(ctx, due.Seal([]byte("retained")), stray, refused))
+	stray := payload.Seal(expiring.id, []byte("stray"), timestamppb.New(time.Now().Add(time.Hour)))
+	must(w.Payloads.Save(ctx, due.Seal([]byte("retained")), stray))
 	w.check(errors.Join(w.Payloads.WriteSlot(ctx, "con_a", 0, []byte("old token")), w.round(a)))
-	gone := []string{"expiring-large", "retained", "stray", "refused", "old token"}
+	gone := []string{"expiring-large", "retained", "stray", "old token"}
 	for _, text := range gone {
 		if !w.holds(text) {
 			t.Fatalf("%q was not archived", text)
 		}
 	}
-	w.recordRefusalErased("cal_x")
 	w.check(w.Payloads.WriteSlot(ctx, "con_a", must(w.Payloads.ReadSlot(ctx, "con_a")).Revision, []byte("new token")))
-	for _, folder := range []string{lost.id, expiring.id, due.Folder(), "cal_x"} {
+	for _, folder := range []string{lost.id, expiring.id, due.Folder()} {
 		w.check(w.Payloads.Erase(ctx, folder))
 	}
 	w.check(w.round(a))

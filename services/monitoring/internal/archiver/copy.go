@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/store/archive"
+	"github.com/remit/remit/internal/store/ledger"
 )
 
 // A batch is closed at either of these.
@@ -89,7 +90,7 @@ func (a *Archiver) copyBatch(ctx context.Context, head uint64) (done bool, _ err
 // batch gives the next commits, and the sequences of those that record an erasure on request.
 func (a *Archiver) batch(ctx context.Context, head uint64, most int) (batch []archive.Message, erasures []uint64, full bool, _ error) {
 	size := 0
-	for commit, err := range a.commits(ctx, a.end, head) {
+	for commit, err := range a.Ledger.ReadTo(ctx, ledger.AnyNamespace, ledger.AnyTopic, a.end, head) {
 		if err != nil {
 			return nil, nil, false, err
 		}

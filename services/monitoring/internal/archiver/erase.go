@@ -5,10 +5,8 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync/atomic"
 	"time"
 
-	"github.com/remit/remit/internal/store/archive"
 	"github.com/remit/remit/internal/store/ledger"
 )
 
@@ -63,16 +61,19 @@ func (a *Archiver) eraseInline(ctx context.Context, now time.Time) error {
 	}
 	maps.DeleteFunc(a.owed, func(sequence uint64, _ *debt) bool { return !slices.Contains(notes, sequence) })
 	var commits, due []uint64
+	var unread error
 	for _, sequence := range notes {
 		if sequence > a.Ledger.Sequence() { // the view does not hide it yet
 			break
 		}
 		d := a.owed[sequence]
 		if d == nil {
-			d = &debt{}
-			if d.commits, err = a.erasedBy(ctx, sequence); err != nil {
-				return err
+			found, err := a.erasedBy(ctx, sequence)
+			if err != nil {
+				unread = err // which must not hold up the others
+				continue
 			}
+			d = &debt{commits: found}
 			a.owed[sequence] = d
 		}
 		if now.Sub(d.passed) >= settleAfter {
@@ -80,7 +81,7 @@ func (a *Archiver) eraseInline(ctx context.Context, now time.Time) error {
 		}
 	}
 	if len(due) == 0 {
-		return nil
+		return unread
 	}
 	if err := a.timed(func() error { return a.Archive.Erase(ctx, commits, a.hide) }); err != nil {
 		return a.mend(ctx, err)
@@ -92,7 +93,7 @@ func (a *Archiver) eraseInline(ctx context.Context, now time.Time) error {
 			return err
 		}
 	}
-	return nil
+	return unread
 }
 
 // erasedBy gives the commits whose payloads a commit erases. Any that come after it are never archived with them.
@@ -111,9 +112,9 @@ func (a *Archiver) erasedBy(ctx context.Context, sequence uint64) (sequences []u
 	if _, inRun := deletion.Run(); !inRun {
 		topic = ledger.ToolKind + ".*" // no index has calls' ids
 	}
-	for commit, err := range a.Ledger.Read(ctx, deletion.Namespace, topic, 0) {
-		if err != nil || commit.Sequence > sequence {
-			return sequences, err
+	for commit, err := range a.Ledger.ReadTo(ctx, deletion.Namespace, topic, 0, sequence) {
+		if err != nil {
+			return nil, err
 		}
 		for i := range commit.Events {
 			if ids[commit.Owner(i)] {
@@ -123,67 +124,4 @@ func (a *Archiver) erasedBy(ctx context.Context, sequence uint64) (sequences []u
 		}
 	}
 	return sequences, nil
-}
-
-// compare has the archive lose what the payload store has erased. It looks at all of the store only if that has removed something.
-func (a *Archiver) compare(ctx context.Context) error {
-	a.again = a.late.Swap(false) || a.again
-	copied := a.copied.Load()
-	_, gone, err := a.Payloads.Extent(ctx)
-	if err != nil {
-		return err
-	}
-	var inline error
-	if a.again {
-		inline = a.eraseAgain(ctx)
-	}
-	c := a.comparison()
-	if !a.again && gone == a.gone && a.lost == 0 { // what is lost may yet be erased
-		if c.After = a.compared; copied == a.compared {
-			return nil
-		}
-	}
-	// If this write is late, the store has removed something since gone was read, so the next comparison is of everything.
-	lost, err := a.Archive.MirrorPayloads(ctx, store{a.Deps}, c)
-	if err != nil {
-		if errors.Is(err, archive.ErrOvertaken) {
-			return inline
-		}
-		return errors.Join(inline, err)
-	}
-	if c.After == 0 {
-		if lost > a.lost {
-			a.Metrics.Damaged("payloads")
-			a.Log.ErrorContext(ctx, "the payload store lacks messages that were never erased; the archive keeps them for `remit restore`", "messages", lost)
-		}
-		a.lost = lost
-	}
-	a.compared, a.gone, a.again = copied, gone, inline != nil
-	return inline
-}
-
-// eraseAgain is repeated if it rewrote anything, since that write may have been late too.
-func (a *Archiver) eraseAgain(ctx context.Context) error {
-	if _, err := a.Ledger.Sync(ctx); err != nil {
-		return err
-	}
-	var found atomic.Bool
-	err := a.Archive.EraseAgain(ctx, func(m archive.Message) (archive.Message, error) {
-		shown, err := a.hide(m)
-		if len(shown.Data) < len(m.Data) {
-			found.Store(true)
-		}
-		return shown, err
-	})
-	if found.Load() {
-		a.late.Store(true)
-	}
-	return a.mend(ctx, err)
-}
-
-func (a *Archiver) comparison() archive.Comparison {
-	return archive.Comparison{Copied: a.copied.Load(), Last: func(ctx context.Context) (uint64, error) {
-		last, _, err := a.Payloads.Extent(ctx)
-		return last, err
-	}}
 }

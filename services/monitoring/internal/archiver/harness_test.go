@@ -130,9 +130,3 @@ func (w *world) holds(text string) (found bool) {
 	}))
 	return found
 }
-
-func (w *world) recordRefusalErased(folder string) {
-	deleted := &ledgerv1.Event_PayloadDeleted{PayloadDeleted: &ledgerv1.PayloadDeleted{Folder: folder, Id: "cal_derived"}}
-	event := &ledgerv1.Event{Actor: w.Actor(""), Cause: erasure.CauseRequested, Body: deleted}
-	must(w.Ledger.Record(w.t.Context(), "acme", erasure.CallsTopic, ledger.Entry{Events: []*ledgerv1.Event{event}}))
-}

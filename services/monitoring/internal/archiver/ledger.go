@@ -3,7 +3,6 @@ package archiver
 import (
 	"context"
 	"crypto/sha256"
-	"iter"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -16,20 +15,10 @@ import (
 
 var emptyDigest = sha256.Sum256(nil)
 
-func (a *Archiver) commits(ctx context.Context, after, through uint64) iter.Seq2[*ledger.Commit, error] {
-	return func(yield func(*ledger.Commit, error) bool) {
-		for commit, err := range a.Ledger.Read(ctx, ledger.AnyNamespace, ledger.AnyTopic, after) {
-			if err == nil && commit.Sequence > through || !yield(commit, err) || err != nil || commit.Sequence == through {
-				return
-			}
-		}
-	}
-}
-
 func (a *Archiver) messages(ctx context.Context) archive.Ledger {
 	return func(after, through uint64) archive.Messages {
 		return func(yield func(archive.Message, error) bool) {
-			for commit, err := range a.commits(ctx, after, through) {
+			for commit, err := range a.Ledger.ReadTo(ctx, ledger.AnyNamespace, ledger.AnyTopic, after, through) {
 				var m archive.Message
 				if err == nil {
 					m, err = messageOf(commit)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/remit/remit/internal/base/backoff"
 	"github.com/remit/remit/internal/store/archive"
-	"github.com/remit/remit/internal/store/ledger"
 )
 
 const (
@@ -25,9 +24,9 @@ func (a *Archiver) patrol(ctx context.Context) error {
 	if err := a.mend(ctx, a.Archive.Tidy(ctx)); err != nil {
 		return err
 	}
-	after, err := a.trimmed(ctx)
-	if err != nil {
-		return err
+	var after uint64
+	if trim := a.Ledger.Trimmed(); trim != nil {
+		after = trim.Trim().Through
 	}
 	end, err := a.Archive.End(ctx)
 	for err == nil && after < end {
@@ -51,17 +50,6 @@ func (a *Archiver) patrol(ctx context.Context) error {
 		return errNotYet
 	}
 	return err
-}
-
-// trimmed gives the sequence up to which only the archive has the ledger.
-func (a *Archiver) trimmed(ctx context.Context) (through uint64, _ error) {
-	for commit, err := range a.Ledger.Read(ctx, ledger.Root, ledger.TrimTopic, 0) {
-		if err != nil {
-			return 0, err
-		}
-		through = commit.Trim().GetThrough()
-	}
-	return through, nil
 }
 
 // mend writes again the span that an error names as damaged, and gives any other error back.

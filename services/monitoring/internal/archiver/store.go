@@ -3,15 +3,12 @@ package archiver
 import (
 	"context"
 	"encoding/hex"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/remit/remit/internal/base/ids"
-	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/platform/service"
 	"github.com/remit/remit/internal/store/archive"
-	"github.com/remit/remit/internal/store/erasure"
 	"github.com/remit/remit/internal/store/ledger"
 	"github.com/remit/remit/internal/store/payload"
 )
@@ -61,23 +58,24 @@ func (s store) Lost(ctx context.Context, subject string, through uint64) (bool, 
 	if _, err := s.Ledger.Sync(ctx); err != nil || s.Erasures.Requested(owner) { // a deletion is recorded before its bytes go
 		return false, err
 	}
-	if ids.Is("run", folder) {
-		named, err := s.find(ctx, ledger.RunTopic(folder), func(e *ledgerv1.Event) bool {
-			return slices.ContainsFunc(ledger.OwnPayloads(e), func(ref *ledgerv1.Payload) bool {
-				return hex.EncodeToString(ref.Digest) == digest && !payload.Expired(ref, time.Now().Add(clockSkew))
-			})
-		})
-		return named, err
+	if !ids.Is("run", folder) {
+		return true, nil
 	}
-	// A refused call's folder is not named for the id that it is erased by.
-	deleted, err := s.find(ctx, erasure.CallsTopic, func(e *ledgerv1.Event) bool { return e.GetPayloadDeleted().GetFolder() == folder })
-	return !deleted, err
+	return s.runKeeps(ctx, folder, digest)
 }
 
-func (s store) find(ctx context.Context, topic string, match func(*ledgerv1.Event) bool) (bool, error) {
-	for commit, err := range s.Ledger.Read(ctx, ledger.AnyNamespace, topic, 0) {
-		if err != nil || slices.ContainsFunc(commit.Events, match) {
-			return err == nil, err
+// runKeeps reports whether a run names a payload that has not expired. One that it does not name was stored for a commit that never came.
+func (s store) runKeeps(ctx context.Context, run, digest string) (bool, error) {
+	for commit, err := range s.Ledger.Read(ctx, ledger.AnyNamespace, ledger.RunTopic(run), 0) {
+		if err != nil {
+			return false, err
+		}
+		for _, event := range commit.Events {
+			for _, ref := range ledger.OwnPayloads(event) {
+				if hex.EncodeToString(ref.Digest) == digest {
+					return !payload.Expired(ref, time.Now().Add(clockSkew)), nil
+				}
+			}
 		}
 	}
 	return false, nil
