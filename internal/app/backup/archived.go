@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/store/archive"
 	"github.com/remit/remit/internal/store/audit"
 )
 
@@ -41,7 +42,7 @@ func (r *restore) checkTrim(ctx context.Context, p *plan) (reindex bool, err err
 	case r.archived.Last < p.trim.Through:
 		return false, errNotItsArchive(p.trim)
 	}
-	if err = r.archive.CheckIndex(ctx, p.trim, func(error) { reindex = true }); err == nil && reindex {
+	if err = r.archive.CheckIndex(ctx, p.trim, func(*archive.Damage) { reindex = true }); err == nil && reindex {
 		err = r.checkArchived(p.trim, newSurvey(nil, audit.Checkpoint{}))
 	}
 	if err == nil && p.operator == "" {
