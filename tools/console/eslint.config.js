@@ -3,6 +3,7 @@ import js from "@eslint/js";
 import globals from "globals";
 
 export default [
+  { ignores: ["**/ui/preact/"] },
   js.configs.recommended,
   {
     languageOptions: { globals: globals.browser },

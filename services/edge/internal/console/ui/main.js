@@ -1,43 +1,56 @@
 // Decides between the sign-in page and the console.
 
-import { chooseNamespace, get, hasSession, isFinal, namespace, signOut, watchSignIn } from "./lib/api.js";
-import { fill } from "./lib/dom.js";
-import { refreshMoments } from "./lib/format.js";
-import { explain } from "./lib/parts.js";
-import { shell } from "./shell.js";
-import { finishSignIn, signInPage } from "./views/signin.js";
+import { chooseNamespace, namespace } from "./lib/address.js";
+import { changesSignIn, get, hasSession, isFinal, request, signOut } from "./lib/api.js";
+import { h, render, useState } from "./lib/dom.js";
+import { useEvent, useRedraw } from "./lib/hooks.js";
+import { useOnce } from "./lib/live.js";
+import { explain, loaded } from "./lib/parts.js";
+import { keepFor } from "./lib/place.js";
+import { Shell } from "./shell.js";
+import { finishSignIn, SignIn } from "./views/signin.js";
 
-let showing = new AbortController();
+/** @import { Identity } from "./lib/types.js" */
 
-/** A person who can no longer work in the namespace that they chose goes back to their default. */
-const whoAmI = () => get("/whoami").catch((error) => {
-  if (!namespace() || !isFinal(error)) throw error;
-  chooseNamespace("");
-  return get("/whoami");
-});
-
-/**
- * @param {string} [notice] Why the person must sign in, if they must.
- * @returns {Promise<void>}
- */
-async function start(notice) {
-  showing.abort();
-  const { signal } = (showing = new AbortController());
-  await finishSignIn().catch((error) => (notice = explain(error)));
-  try {
-    if (hasSession()) {
-      const me = await whoAmI();
-      addEventListener("sessionended", () => start("Your session has ended: its token expired or was revoked."), { signal, once: true });
-      return shell(me, signal, () => signOut().then(() => start()), () => start());
-    }
-  } catch (error) {
-    if (!isFinal(error)) notice = explain(error);
-  }
-  fill(document.body, await signInPage(notice, start));
-  document.title = "Sign in · Remit";
+/** @returns {Promise<{me?: Identity, chosen?: string, notice?: string}>} */
+async function identify() {
+  const notice = await finishSignIn().then(() => undefined, explain);
+  const chosen = namespace();
+  if (!hasSession()) return { notice };
+  /** @type {(error: unknown) => undefined} */
+  const refused = (error) => {
+    if (!isFinal(error)) throw error;
+  };
+  /** @type {Identity | undefined} */
+  let me = await get("/whoami").catch(refused);
+  // Someone who cannot work in the namespace of the address goes to their default.
+  if (!me && chosen && (me = await request("/whoami", { within: "" }).then(JSON.parse).catch(refused))) chooseNamespace("", "replaceState");
+  if (!me) return { notice: notice ?? "Your session has ended: its token expired or was revoked." };
+  keepFor(me.name);
+  return { me, chosen: namespace() === chosen ? chosen : undefined };
 }
 
-addEventListener("hashchange", () => location.hash.startsWith("#link=") && start());
-watchSignIn(start);
-setInterval(refreshMoments, 5000);
-await start();
+function Console() {
+  const redraw = useRedraw();
+  const [session, setSession] = useState(0);
+  const again = () => setSession((n) => n + 1);
+  const who = useOnce(identify, [namespace(), session]);
+  useEvent("popstate", () => (location.hash.startsWith("#link=") ? again() : redraw()));
+  useEvent("storage", (event) => changesSignIn(event) && again());
+  useEvent("unauthenticated", who.refresh);
+  useEvent("tick", redraw);
+  async function leave() {
+    await signOut();
+    keepFor("");
+    chooseNamespace("", "replaceState");
+    again();
+  }
+  return loaded(who, ({ me, chosen, notice }) => (me
+    ? h(Shell, { key: me.name, me, ready: chosen === namespace(), signOut: leave })
+    : h(SignIn, { key: notice, notice, signedIn: who.refresh })));
+}
+
+// Times such as "2 min ago" follow from the clock.
+setInterval(() => document.hidden || dispatchEvent(new Event("tick")), 5000);
+document.body.replaceChildren();
+render(h(Console, {}), document.body);

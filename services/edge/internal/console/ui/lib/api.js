@@ -1,12 +1,19 @@
 // The public REST API, as the signed-in person.
 
+import { namespace, search } from "./address.js";
+
+/** @import { Query } from "./address.js" */
+
 const sessionKey = "remit.session";
 // Changes when someone signs in or out, and not when a session is renewed.
 const signInKey = "remit.signin";
-const namespaceKey = "remit.namespace";
+// A reply that is silent for this long is given up.
+const patienceMs = 10_000;
 
-/** @typedef {Record<string, string | number | undefined>} Query */
-/** @typedef {{method?: string, query?: Query, body?: string, signal?: AbortSignal}} Options */
+/**
+ * `within` is a namespace. `hear` is given the reply piece by piece, beginning with an empty one.
+ * @typedef {{method?: string, query?: Query, body?: string, within?: string, signal?: AbortSignal, patience?: number, hear?: (text: string) => void}} Options
+ */
 
 export class Refusal extends Error {
   /**
@@ -23,6 +30,12 @@ export class Refusal extends Error {
 }
 
 /**
+ * @param {number} status
+ * @param {string} message
+ */
+export const refusal = (status, message) => new Refusal(status, JSON.stringify({ message }));
+
+/**
  * Whether trying again cannot help.
  * @param {unknown} error
  */
@@ -30,34 +43,34 @@ export const isFinal = (error) => error instanceof Refusal && error.status < 500
 
 export const hasSession = () => localStorage.getItem(sessionKey) !== null;
 
-/** The namespace that the operator, or a person in several, chose to work in, if any. */
-export const namespace = () => sessionStorage.getItem(namespaceKey) || undefined;
-
-/** @param {string} name */
-export const chooseNamespace = (name) => sessionStorage.setItem(namespaceKey, name);
-
 /**
- * Escapes each value as one segment of a path.
- * @param {TemplateStringsArray} parts
- * @param {string[]} values
- */
-export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
-
-/** @param {Query} query What is unset is left out. */
-export function search(query) {
-  const set = Object.entries(query).flatMap(([name, value]) => (value ? [[name, String(value)]] : []));
-  return set.length ? `?${new URLSearchParams(set)}` : "";
-}
-
-/**
+ * Gives the text of the reply.
  * @param {string} url
  * @param {Options} options
  */
-async function send(url, { query = {}, ...options } = {}) {
-  const headers = { "Remit-Session": localStorage.getItem(sessionKey) ?? "", "Remit-Namespace": encodeURIComponent(namespace() ?? "") };
-  const reply = await fetch(url + search(query), { ...options, headers });
-  if (!reply.ok) throw new Refusal(reply.status, await reply.text());
-  return reply;
+async function send(url, { query = {}, within = namespace() ?? "", signal, patience = patienceMs, hear, ...options } = {}) {
+  const headers = { "Remit-Session": localStorage.getItem(sessionKey) ?? "", "Remit-Namespace": encodeURIComponent(within) };
+  const silence = new AbortController();
+  let timer = 0;
+  /**
+   * @template T
+   * @param {Promise<T>} next
+   */
+  function inTime(next) {
+    timer = setTimeout(() => silence.abort(), patience);
+    return next.finally(() => clearTimeout(timer)).catch(() => {
+      throw refusal(503, silence.signal.aborted ? "the gateway did not answer in time" : "the gateway could not be reached");
+    });
+  }
+  const reply = await inTime(fetch(url + search(query), { ...options, headers, signal: signal ? AbortSignal.any([signal, silence.signal]) : silence.signal }));
+  if (!reply.ok) throw new Refusal(reply.status, await inTime(reply.text()));
+  const reader = reply.body?.pipeThrough(new TextDecoderStream()).getReader();
+  let text = "";
+  for (let piece = /** @type {string | undefined} */ (""); piece !== undefined; piece = reader && (await inTime(reader.read())).value) {
+    if (hear) hear(piece);
+    else text += piece;
+  }
+  return text;
 }
 
 /** @param {unknown} error */
@@ -74,7 +87,7 @@ function renew(refused) {
   async function replace() {
     const unchanged = () => localStorage.getItem(sessionKey) === refused;
     if (!unchanged()) return;
-    const { session } = await (await send("session/renew", { method: "POST" })).json();
+    const { session } = JSON.parse(await send("session/renew", { method: "POST" }));
     if (unchanged()) localStorage.setItem(sessionKey, session);
   }
   const inTurn = async () => void (await (isSecureContext ? navigator.locks.request(sessionKey, replace) : replace()));
@@ -82,6 +95,7 @@ function renew(refused) {
 }
 
 /**
+ * Gives the text of the reply. The request goes to the chosen namespace, unless `within` names another.
  * @param {string} route
  * @param {Options} [options]
  */
@@ -94,7 +108,7 @@ export async function request(route, options) {
       return send("api" + route, options);
     });
   } catch (error) {
-    if (isUnauthenticated(error)) dispatchEvent(new Event("sessionended"));
+    if (isUnauthenticated(error) && route !== "/whoami") dispatchEvent(new Event("unauthenticated"));
     throw error;
   }
 }
@@ -103,13 +117,13 @@ export async function request(route, options) {
  * @param {string} route
  * @param {Query} [query]
  */
-export const get = async (route, query) => (await request(route, { query })).json();
+export const get = async (route, query) => JSON.parse(await request(route, { query }));
 
 /**
  * @param {string} route
  * @param {object} body
  */
-export const post = async (route, body) => (await request(route, { method: "POST", body: JSON.stringify(body) })).json();
+export const post = async (route, body) => JSON.parse(await request(route, { method: "POST", body: JSON.stringify(body) }));
 
 /**
  * Gives the text of each page of a list.
@@ -120,7 +134,7 @@ export async function* pages(route, query) {
   let page_token;
   do {
     /** @type {string} */
-    const text = await (await request(route, { query: { page_size: 500, ...query, page_token } })).text();
+    const text = await request(route, { query: { page_size: 500, ...query, page_token } });
     yield text;
     page_token = JSON.parse(text).next_page_token;
   } while (page_token);
@@ -141,17 +155,16 @@ export async function list(name, query = {}, enough = Infinity) {
 }
 
 /** @returns {Promise<{oidc: boolean, dev: boolean}>} */
-export const waysToSignIn = async () => (await send("session")).json();
+export const waysToSignIn = async () => JSON.parse(await send("session"));
 
 /** @returns {Promise<string>} */
-export const providerURL = async () => (await (await send("session/oidc", { method: "POST" })).json()).url;
+export const providerURL = async () => JSON.parse(await send("session/oidc", { method: "POST" })).url;
 
 /** @param {{token: string} | {link: string} | {code: string, state: string}} proof */
 export async function signIn(proof) {
-  const { session } = await (await send("session", { method: "POST", body: JSON.stringify(proof) })).json();
+  const { session } = JSON.parse(await send("session", { method: "POST", body: JSON.stringify(proof) }));
   localStorage.setItem(sessionKey, session);
   localStorage.setItem(signInKey, `in ${Date.now()}`);
-  chooseNamespace("");
 }
 
 export async function signOut() {
@@ -160,5 +173,5 @@ export async function signOut() {
   await send("session", { method: "DELETE" }).catch(() => {}); // the cookie alone opens nothing
 }
 
-/** @param {() => void} changed Is called when another tab signs in or out. */
-export const watchSignIn = (changed) => addEventListener("storage", (event) => event.key !== sessionKey && changed());
+/** @param {StorageEvent} event Gives whether another tab signed in or out. */
+export const changesSignIn = (event) => event.key !== sessionKey;

@@ -1,11 +1,13 @@
 // An artifact, for a person to read. What is not drawn at first says so, and is one press away.
 
-import { path, request } from "./api.js";
-import { fill, gradually, h } from "./dom.js";
+import { path } from "./address.js";
+import { request } from "./api.js";
+import { h, useMemo } from "./dom.js";
 import { entriesOf, field, parseExact, stringify } from "./exact.js";
 import { count } from "./format.js";
 import { markdown, marksIn } from "./markdown.js";
-import { card, padded } from "./parts.js";
+import { card, tabs } from "./parts.js";
+import { folded, gradually, useKept } from "./place.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Container, Value } from "./exact.js" */
@@ -22,64 +24,76 @@ const deepest = 5;
  * @param {string} taskID
  */
 export async function fetchArtifact(taskID) {
-  const reply = parseExact(await (await request(path`/task/${taskID}/artifact`)).text());
+  const reply = parseExact(await request(path`/task/${taskID}/artifact`));
   const digest = field(reply, "digest");
   return { output: field(reply, "output") ?? parseExact("null"), digest: digest && "text" in digest ? digest.text : "" };
 }
 
 /**
- * @param {HTMLElement} parent
+ * @param {string} name Unique within the page.
  * @param {string} text
+ * @returns {Child}
  */
-export function longText(parent, text) {
+export function longText(name, text) {
+  if (text.length <= charactersAtOnce) return text;
   const pieces = [];
   for (let start = 0, end; start < text.length; start = end) {
     end = start + charactersAtOnce;
     if ((text.codePointAt(end - 1) ?? 0) > 0xffff) end++;
     pieces.push(text.slice(start, end));
   }
-  return gradually(parent, pieces, (piece) => piece, 1);
+  return gradually(name, pieces, 1, (shown, more) => [shown, more]);
 }
 
 /**
  * @param {Value} value
+ * @param {string} at Where it is in the artifact.
  * @param {Budget} budget
  * @param {number} depth
  * @param {string} [key]
  * @returns {Child}
  */
-function draw(value, budget, depth, key) {
+function draw(value, at, budget, depth, key) {
   budget.left--;
   if ("text" in value) {
-    if (value.kind === "literal" || !value.text) return longText(h("span", { class: "literal" }), stringify(value));
+    if (value.kind === "literal" || !value.text) return h("span", { class: "literal" }, longText(at, stringify(value)));
     budget.left -= value.text.length / 100;
     const cost = key === "markdown" ? marksIn(value.text) : Infinity;
-    if (cost > budget.left) return longText(h("span", { class: "text" }), value.text);
+    if (cost > budget.left) return h("span", { class: "text" }, longText(at, value.text));
     budget.left -= cost;
     return markdown(value.text);
   }
   if (!value.entries.length) return h("span", { class: "literal" }, stringify(value));
-  if (budget.left > 0 && depth < deepest) return drawEntries(value, budget, depth + 1);
-  const folded = h("details", {}, h("summary", {}, count(value.entries.length, value.kind === "array" ? "item" : "field")));
-  folded.addEventListener("toggle", () => folded.append(h("div", {}, drawEntries(value, { left: valuesAtOnce }, 1))), { once: true });
-  return folded;
+  if (budget.left > 0 && depth < deepest) return drawEntries(value, at, budget, depth + 1);
+  return folded(at, count(value.entries.length, value.kind === "array" ? "item" : "field"), () => drawEntries(value, at, { left: valuesAtOnce }, 1));
 }
 
 /**
  * @param {Container} value
+ * @param {string} at
  * @param {Budget} budget
  * @param {number} depth
  */
-function drawEntries(value, budget, depth) {
+function drawEntries(value, at, budget, depth) {
+  /**
+   * Each entry is drawn once, and the first step now, so that the budget is spent in reading order.
+   * @param {(key: string, item: Value, at: string) => Child} drawEntry
+   * @param {(drawn: Child) => Child} around
+   */
+  function inSteps(drawEntry, around) {
+    const nth = (/** @type {number} */ i) => drawEntry(...value.entries[i], `${at}/${i}`);
+    const drawn = value.entries.slice(0, entriesAtOnce).map((_, i) => nth(i));
+    return gradually(at, value.entries, entriesAtOnce, (shown, more) => [around(shown.map((_, i) => (drawn[i] ??= nth(i)))), more]);
+  }
   if (value.kind === "object") {
-    return gradually(h("dl", { class: "fields" }), value.entries, ([key, item]) =>
-      h("div", { class: "text" in item && key !== "markdown" ? "" : "wide" }, h("dt", {}, longText(h("span"), key)), h("dd", {}, draw(item, budget, depth, key))), entriesAtOnce);
+    return inSteps((key, item, at) => h("div", { class: "text" in item && key !== "markdown" ? "" : "wide" },
+      h("dt", {}, longText(at + " key", key)), h("dd", {}, draw(item, at, budget, depth, key))), (fields) => h("dl", { class: "fields" }, fields));
   }
   const columns = columnsOf(value);
-  if (!columns) return gradually(h("ol", { class: "items" }), value.entries, ([, item]) => h("li", {}, draw(item, budget, depth)), entriesAtOnce);
-  const [body, more] = gradually(h("tbody"), value.entries, ([, row]) =>
-    h("tr", {}, entriesOf(row).map(([key, item]) => h("td", {}, draw(item, budget, deepest, key)))), entriesAtOnce);
-  return [h("div", { class: "scrolls" }, h("table", { class: "grid" }, h("thead", {}, h("tr", {}, columns.map((name) => h("th", {}, longText(h("span"), name))))), body)), more];
+  if (!columns) return inSteps((_, item, at) => h("li", {}, draw(item, at, budget, depth)), (items) => h("ol", { class: "items" }, items));
+  const head = h("thead", {}, h("tr", {}, columns.map((name, i) => h("th", {}, longText(`${at} column ${i}`, name)))));
+  return inSteps((_, row, at) => h("tr", {}, entriesOf(row).map(([key, item], i) => h("td", {}, draw(item, `${at}/${i}`, budget, deepest, key)))),
+    (rows) => h("div", { class: "scrolls" }, h("table", { class: "grid" }, head, h("tbody", {}, rows))));
 }
 
 /**
@@ -93,20 +107,10 @@ function columnsOf({ entries }) {
   return entries.length > 1 && keys.length && keys.length <= mostColumns && entries.every(([, row]) => alike(row)) ? keys : undefined;
 }
 
-/** @param {Value} output */
-export function artifactCard(output) {
-  const body = padded();
-  body.classList.add("artifact");
-  const forms = {
-    Readable: () => draw(output, { left: valuesAtOnce }, 0),
-    JSON: () => longText(h("pre"), stringify(output, "")),
-  };
-  const buttons = Object.entries(forms).map(([name, form]) => h("button", {
-    click(/** @type {Event} */ event) {
-      for (const button of buttons) button.ariaPressed = String(button === event.target);
-      fill(body, form());
-    },
-  }, name));
-  buttons[0].click();
-  return card([h("h2", {}, "Artifact"), h("div", { class: "tabs" }, buttons)], body);
+/** @param {{output: Value, digest: string}} props */
+export function Artifact({ output, digest }) {
+  const [form, setForm] = useKept("form of " + digest, "Readable");
+  const body = useMemo(() => h("div", { class: "padded artifact" },
+    form === "JSON" ? h("pre", {}, longText(digest + " JSON", stringify(output, ""))) : draw(output, digest, { left: valuesAtOnce }, 0)), [digest, form]);
+  return card([h("h2", {}, "Artifact"), tabs("Form", ["Readable", "JSON"], form, setForm)], body);
 }

@@ -20,11 +20,7 @@ function relative(time) {
 }
 
 /** @param {string} time */
-export const moment = (time) => h("time", { class: "relative", datetime: time, title: new Date(time).toLocaleString() }, relative(time));
-
-export function refreshMoments() {
-  for (const time of document.querySelectorAll("time.relative")) time.textContent = relative(time.getAttribute("datetime") ?? "");
-}
+export const moment = (time) => h("time", { datetime: time, title: new Date(time).toLocaleString() }, relative(time));
 
 /**
  * @param {number} n

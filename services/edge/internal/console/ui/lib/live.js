@@ -1,10 +1,15 @@
 // Keeps a view current. A hidden tab asks for nothing, and holds none of the
 // few connections that a browser allows to one host.
 
-import { isFinal, path, Refusal, request } from "./api.js";
+import { path } from "./address.js";
+import { isFinal, Refusal, request } from "./api.js";
+import { useRef, useState } from "./dom.js";
+import { useEvent, useRedraw, useWhile } from "./hooks.js";
 
 const pollMs = 3000;
 const retryMs = 1000;
+// The gateway writes to an idle stream every 15 seconds.
+const streamPatienceMs = 25_000;
 
 /** @param {number} ms */
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -20,45 +25,67 @@ async function turnAfter(ms, signal) {
   return !signal.aborted;
 }
 
-/** Waits while something is being pressed, since drawing it again would lose the click. */
-export async function untouched() {
-  while (document.querySelector("main :is(a, button):active")) await pause(50);
+/** @type {Set<AbortSignal>} The loads and streams whose last try got no answer. */
+const unanswered = new Set();
+
+/**
+ * @param {AbortSignal} source
+ * @param {boolean} answered
+ */
+function report(source, answered) {
+  if (source.aborted || answered) {
+    if (!unanswered.delete(source)) return;
+  } else if (!unanswered.has(source)) {
+    unanswered.add(source);
+    source.addEventListener("abort", () => report(source, true));
+  }
+  dispatchEvent(new Event("answered"));
+}
+
+/** Gives whether anything on screen may be out of date. */
+export function useStale() {
+  useEvent("answered", useRedraw());
+  return unanswered.size > 0;
 }
 
 /**
- * Tells the shell whether what is on screen is current.
- * @param {boolean} current
- */
-const report = (current) => dispatchEvent(new Event(current ? "reached" : "unreached"));
-
-/**
- * Loads and draws, and then draws again whenever what it loads has changed.
+ * Loads now, every few seconds, and when one of `inputs` changes. What was loaded stays until
+ * there is something newer, or a refusal. `loaded` draws the result.
  * @template T
- * @param {AbortSignal} signal
  * @param {() => Promise<T>} load
- * @param {(loaded: T) => void} draw
- * @returns {Promise<() => Promise<void>>} What refreshes it at once.
+ * @param {unknown[]} inputs
+ * @param {(data: T) => boolean} isLast Says that this will not change.
+ * @returns {{data?: T, error?: unknown, refresh: () => Promise<void>}}
  */
-export async function poll(signal, load, draw) {
-  let [asked, drawn, last] = [0, 0, ""];
-  async function refresh() {
-    const turn = ++asked;
-    const loaded = await load();
-    await untouched();
-    if (signal.aborted || turn < drawn) return;
-    const text = JSON.stringify(loaded);
-    if (text !== last) draw(loaded);
-    [drawn, last] = [turn, text];
-  }
-  async function repeat() {
-    while (await turnAfter(pollMs, signal)) {
-      report(await refresh().then(() => true, () => false));
+export function useLive(load, inputs = [], isLast = () => false) {
+  const [state, setState] = useState(/** @type {{data?: T, error?: unknown}} */ ({}));
+  const current = useRef(async () => {});
+  useWhile(async (signal) => {
+    let [asked, shown, over] = [0, 0, false];
+    async function refresh() {
+      const turn = ++asked;
+      /** @type {{data?: T, error?: unknown}} */
+      const next = await load().then((data) => ({ data }), (error) => ({ error }));
+      if (signal.aborted || turn < shown) return;
+      const answered = !next.error || isFinal(next.error);
+      [shown, over] = [turn, next.data === undefined ? answered : isLast(next.data)];
+      report(signal, answered);
+      setState((last) => (answered ? next : { ...last, ...next }));
     }
-  }
-  await refresh();
-  void repeat();
-  return refresh;
+    current.current = refresh;
+    do if (!over) await refresh();
+    while (await turnAfter(pollMs, signal));
+  }, inputs);
+  return { ...state, refresh: () => current.current() };
 }
+
+/**
+ * Loads what must not change under its reader. It tries until the gateway answers.
+ * @template T
+ * @param {() => Promise<T>} load
+ * @param {unknown[]} [inputs]
+ */
+export const useOnce = (load, inputs) => useLive(load, inputs, () => true);
 
 /**
  * Follows a run's events to the last, resuming after any break.
@@ -67,23 +94,24 @@ export async function poll(signal, load, draw) {
  * @param {(data: string) => void} hear
  */
 export async function follow(id, signal, hear) {
-  let cursor = "";
-  for (let wait = 0; await turnAfter(wait, signal); wait = retryMs) {
+  let [cursor, ended] = ["", false];
+  for (let wait = 0; !ended && await turnAfter(wait, signal); wait = retryMs) {
     const hidden = new AbortController();
     document.addEventListener("visibilitychange", () => hidden.abort(), { signal: hidden.signal });
+    const read = frames((frame) => {
+      if (frame.event === "error") throw new Refusal(503, frame.data); // the next request says whether it is final
+      if (!frame.id) return;
+      cursor = frame.id;
+      ended ||= /^RUN_(COMPLETED|FAILED|CANCELLED)$/.test(frame.event);
+      hear(frame.data);
+    });
     try {
-      const reply = await request(path`/task/${id}/stream`, { query: { cursor }, signal: AbortSignal.any([signal, hidden.signal]) });
-      report(true);
-      for await (const frame of frames(reply)) {
-        if (frame.event === "error") throw new Refusal(503, frame.data); // the next request says whether it is final
-        if (!frame.id) continue;
-        cursor = frame.id;
-        hear(frame.data);
-        if (/^RUN_(COMPLETED|FAILED|CANCELLED)$/.test(frame.event)) return;
-      }
+      await request(path`/task/${id}/stream`, {
+        query: { cursor }, signal: AbortSignal.any([signal, hidden.signal]), patience: streamPatienceMs, hear: (text) => (report(signal, true), read(text)),
+      });
     } catch (error) {
+      report(signal, ended || document.hidden || isFinal(error));
       if (isFinal(error)) throw error;
-      if (!signal.aborted && !document.hidden) report(false);
     } finally {
       hidden.abort();
     }
@@ -92,15 +120,13 @@ export async function follow(id, signal, hear) {
 
 /**
  * Reads the gateway's server-sent events. EventSource cannot send the session's header.
- * @param {Response} reply
- * @returns {AsyncGenerator<Record<string, string>>}
+ * @param {(frame: Record<string, string>) => void} hear
  */
-async function* frames(reply) {
-  const reader = /** @type {ReadableStream<BufferSource>} */ (reply.body).pipeThrough(new TextDecoderStream()).getReader();
+function frames(hear) {
   let rest = "";
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    const blocks = (rest + chunk.value).split("\n\n");
+  return (/** @type {string} */ text) => {
+    const blocks = (rest + text).split("\n\n");
     rest = blocks.pop() ?? "";
-    for (const block of blocks) yield Object.fromEntries(block.split("\n").map((line) => line.split(/: (.*)/s)));
-  }
+    for (const block of blocks) hear(Object.fromEntries(block.split("\n").map((line) => line.split(/: (.*)/s))));
+  };
 }

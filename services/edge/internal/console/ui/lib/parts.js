@@ -1,17 +1,13 @@
 // The pieces that views share.
 
-import { Refusal } from "./api.js";
-import { fill, gradually, h } from "./dom.js";
+import { setQuery } from "./address.js";
+import { isFinal, Refusal } from "./api.js";
+import { h } from "./dom.js";
 import { sentence } from "./format.js";
+import { gradually } from "./place.js";
 
 /** @import { Child, Children } from "./dom.js" */
-/** @import { Identity, Label, Scope, ToolRule } from "./types.js" */
-
-/**
- * @param {Identity} me
- * @param {string[]} methods
- */
-export const may = (me, ...methods) => methods.some((method) => me.methods?.includes(method));
+/** @import { Label, Scope, ToolRule } from "./types.js" */
 
 /**
  * @param {Child} title
@@ -46,21 +42,44 @@ export const chips = (names) => names?.length ? h("span", { class: "chips" }, na
 export const empty = (title, ...advice) => h("div", { class: "empty" }, h("strong", {}, title), h("p", {}, advice));
 
 /** @param {[string, Child][]} pairs Those with nothing to say are left out. */
-export const facts = (pairs) =>
-  h("dl", { class: "facts" }, pairs.map(([name, value]) => (value ? h("div", {}, h("dt", {}, name), h("dd", {}, value)) : null)));
+export const facts = (pairs, look = "") =>
+  h("dl", { class: `facts ${look}` }, pairs.map(([name, value]) => (value ? h("div", {}, h("dt", {}, name), h("dd", {}, value)) : null)));
 
 /**
  * On a phone each row becomes a block, with the columns' names beside the values.
  * @template T
  * @param {string[]} columns
  * @param {T[]} items
+ * @param {(item: T) => string} keyOf Tells the rows apart, so that each keeps its focus and selection as others come and go.
  * @param {(item: T) => Children} cells
  */
-export function table(columns, items, cells, step = 200) {
-  const [body, more] = gradually(h("tbody"), items, (item) => h("tr", {}, cells(item).map((cell, i) => h("td", { "data-label": columns[i] }, cell))), step);
-  const head = h("thead", {}, h("tr", {}, columns.map((name) => h("th", { scope: "col" }, name))));
-  return [h("div", { class: "scrolls" }, h("table", { class: "list" }, head, body)), more];
-}
+export const table = (columns, items, keyOf, cells, step = 200) => gradually(columns.join(), items, step, (shown, more) => [
+  h("div", { class: "scrolls" }, h("table", { class: "list" },
+    h("thead", {}, h("tr", {}, columns.map((name) => h("th", { scope: "col" }, name)))),
+    h("tbody", {}, shown.map((item) => h("tr", { key: keyOf(item) }, cells(item).map((cell, i) => h("td", { "data-label": columns[i] }, cell))))))),
+  more,
+]);
+
+/**
+ * @template {string} Name
+ * @param {string} label
+ * @param {Name[]} names
+ * @param {string} chosen
+ * @param {(name: Name) => void} choose
+ * @param {(name: Name) => Child} title
+ */
+export const tabs = (label, names, chosen, choose, title = (name) => name) => h("div", { class: "tabs", role: "group", "aria-label": label },
+  names.map((name) => h("button", { "aria-pressed": name === chosen, onClick: () => choose(name) }, title(name))));
+
+/**
+ * A field whose value is the address's filter of that name.
+ * @param {Record<string, string | undefined>} query
+ * @param {string} name
+ * @param {import("./dom.js").Attributes} attributes
+ */
+export const filter = (query, name, attributes) => h("input", {
+  type: "search", name, value: query[name] ?? "", "aria-label": attributes.placeholder, onInput: (event) => setQuery({ [name]: event.target.value }), ...attributes,
+});
 
 /** @param {ToolRule[] | undefined} rules */
 export const toolRules = (rules) =>
@@ -82,18 +101,16 @@ export const labelOrigins = (labels) => labels?.length ? labels.map((label) => h
 /** @param {Scope} scope */
 export function scopeFacts(scope = {}) {
   const channels = scope.channels?.map((rule) => `${rule.name} (${[rule.publish && "publish", rule.subscribe && "subscribe"].filter(Boolean).join(", ")})`);
-  const list = facts([
+  return facts([
     ["May", chips(scope.actions)], ["Capabilities", chips(scope.capabilities)], ["Flows", chips(scope.flows)],
     ["Runs", chips(scope.runs)], ["Tools", toolRules(scope.tools)], ["Channels", chips(channels)],
-  ]);
-  list.classList.add("inline");
-  return list;
+  ], "inline");
 }
 
 /** @param {unknown} error */
 export function explain(error) {
   if (error instanceof Refusal) return error.status === 404 ? "It does not exist, or your authority does not reach it." : sentence(error.message) + ".";
-  return error instanceof TypeError ? `The gateway could not be reached (${error.message}).` : String(error);
+  return String(error);
 }
 
 /** @param {Children} message */
@@ -103,38 +120,13 @@ export const problem = (...message) => h("p", { class: "problem", role: "alert" 
 export const announce = (message) => dispatchEvent(new CustomEvent("announce", { detail: message }));
 
 /**
- * A button that cannot be pressed again while it acts, and that says in `outcome` why it failed.
- * @param {string} label
- * @param {string} style
- * @param {HTMLElement} outcome
- * @param {() => Promise<unknown>} act
+ * Draws what has been loaded, or says why nothing has.
+ * @template T
+ * @param {{data?: T, error?: unknown}} live
+ * @param {(data: T) => Child} draw
  */
-export function action(label, style, outcome, act) {
-  const button = h("button", { class: style, type: "button" }, label);
-  button.addEventListener("click", async () => {
-    if (button.ariaBusy) return;
-    button.ariaBusy = "true";
-    fill(outcome);
-    await act().catch((error) => fill(outcome, problem(explain(error))));
-    button.ariaBusy = null;
-  });
-  return button;
-}
-
-/**
- * Asks before something that cannot be undone.
- * @param {string} title
- * @param {Child} consequences
- * @param {string} label
- * @param {() => Promise<unknown>} act
- */
-export function confirm(title, consequences, label, act) {
-  const outcome = h("div");
-  const dialog = h("dialog", { "aria-label": title });
-  dialog.addEventListener("close", () => dialog.remove());
-  fill(dialog, h("h2", {}, title), h("div", { class: "consequences" }, consequences), outcome, h("div", { class: "actions" },
-    h("button", { autofocus: true, click: () => dialog.close() }, "Keep it"),
-    action(label, "danger solid", outcome, () => act().then(() => dialog.close()))));
-  document.querySelector("main")?.append(dialog);
-  dialog.showModal();
+export function loaded({ data, error }, draw) {
+  if (data !== undefined) return draw(data);
+  if (isFinal(error)) return empty("This cannot be shown", explain(error));
+  return h("div", { class: "empty loading", "aria-busy": true }, h("p", {}, error ? [explain(error), " Trying again…"] : "Loading…"));
 }

@@ -10,15 +10,17 @@
 /** @typedef {{name: string, kind: string, namespace?: string, namespaces?: string[], grant_id: string, scope?: Scope, methods?: string[]}} Identity */
 /**
  * @typedef {{id: string, parent_id?: string, kind: string, holder: string, namespace?: string, scope?: Scope,
- *   expires_at?: string, task_id?: string, winner_id?: string, flow?: string, labels?: string[]}} Grant
+ *   expires_at?: string, task_id?: string, winner_id?: string, flow?: string, labels?: string[], methods?: string[]}} Grant
  */
 /**
  * @typedef {{task_id: string, name: string, state: string, attempt?: number, agent?: string, parent_id?: string,
- *   depends_on?: string[], digest?: string, reason?: string, deadline?: string, waiting_for?: string, label_origins?: Label[]}} Task
+ *   depends_on?: string[], digest?: string, reason?: string, deadline?: string, waiting_for?: string, label_origins?: Label[],
+ *   history?: {attempts?: {attempt: number, verdicts?: Verdict[]}[]}}} Task
  */
+/** @typedef {{by: string, passed?: boolean, reason?: string, stage: number, own?: boolean}} Verdict */
 /**
- * @typedef {{run_id: string, state: string, flow?: string, version?: number, submitter: string, started_at: string,
- *   ended_at?: string, reason?: string, tasks?: Task[]}} Run
+ * @typedef {{run_id: string, state: string, flow?: string, version?: number, namespace?: string, submitter: string, started_at: string,
+ *   ended_at?: string, reason?: string, tasks?: Task[], methods?: string[]}} Run
  */
 /** @typedef {{agent: string, cost?: number, duration_secs?: number, confidence?: number, score?: number}} Bid */
 /**
@@ -29,15 +31,15 @@
  */
 /**
  * @typedef {{task_id: string, digest: string, run_id: string, flow?: string, name: string, attempt: number, stage: number,
- *   agent?: string, submitter?: string, verification_prompt?: string,
+ *   namespace?: string, agent?: string, submitter?: string, verification_prompt?: string,
  *   validators?: string[], quorum?: number, passed_by?: string[], since: string, label_origins?: Label[], clears?: string[]}} Approval
  */
 /**
  * @typedef {{name: string, capabilities?: string[], connected?: boolean, reputation?: number, passed?: number,
- *   failed?: number, silences?: number, load?: number}} Agent
+ *   failed?: number, silences?: number, load?: number, namespace?: string}} Agent
  */
-/** @typedef {{name: string, description?: string, digest: string, state: string, server?: string}} Tool */
-/** @typedef {{name: string, version: number, description?: string, digest: string, author: string, stored_at: string}} Flow */
+/** @typedef {{name: string, description?: string, digest: string, state: string, server?: string, partly_pinned?: boolean, methods?: string[]}} Tool */
+/** @typedef {{name: string, version: number, description?: string, digest: string, author: string, stored_at: string, namespace?: string}} Flow */
 /** @typedef {{field: string, message: string, suggestion?: string}} Warning */
 /** @typedef {{policy: string, validators?: string[], quorum?: number, when?: string, tools?: ToolRule[]}} Stage */
 /**
@@ -47,9 +49,8 @@
  */
 
 /**
- * What a view is given. `signal` ends when the person leaves it.
- * @typedef {{me: Identity, id: string, query: URLSearchParams, signal: AbortSignal}} Visit
+ * A view is a component, made anew for each page. `query` holds the address's filters, which `setQuery` changes.
+ * @typedef {(props: {me: Identity, id: string, query: Record<string, string | undefined>}) => import("./dom.js").Child} View
  */
-/** @typedef {(visit: Visit) => Promise<import("./dom.js").Child>} View */
 
 export {};

@@ -1,18 +1,21 @@
-import { list, namespace, path, post, request } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
+import { Confirm, outcome, useAttempt } from "../lib/actions.js";
+import { go, namespace, path, search } from "../lib/address.js";
+import { list, post, request } from "../lib/api.js";
+import { h, useState } from "../lib/dom.js";
 import { moment } from "../lib/format.js";
-import { poll } from "../lib/live.js";
-import { action, announce, badge, card, chips, code, confirm, empty, explain, heading, may, problem, table } from "../lib/parts.js";
+import { useLive, useOnce } from "../lib/live.js";
+import { announce, badge, card, chips, code, empty, explain, heading, loaded, table } from "../lib/parts.js";
+import { home, may } from "../lib/viewer.js";
 
 /** @import { View } from "../lib/types.js" */
-/** @typedef {{server: string, person: string, state: string, id?: string, connected_at?: string, scopes?: string[]}} Connection */
+/** @typedef {{server: string, person: string, state: string, id?: string, connected_at?: string, scopes?: string[], methods?: string[]}} Connection */
 
 const begunKey = "remit.connecting";
 
 /** @param {string} server */
 async function begin(server) {
   const { url, state } = await post(path`/connections/${server}/begin`, { namespace: namespace() });
-  sessionStorage.setItem(begunKey, JSON.stringify({ server, state }));
+  sessionStorage.setItem(begunKey, JSON.stringify({ server, state, within: namespace() }));
   location.assign(url);
 }
 
@@ -22,38 +25,51 @@ async function begin(server) {
  * @returns {Promise<string[]>}
  */
 async function finish(answer) {
-  history.replaceState(null, "", "#/connections");
-  const { server, state } = JSON.parse(sessionStorage.getItem(begunKey) ?? "{}");
+  go("#/connections", "replaceState");
+  const { server, state, within } = JSON.parse(sessionStorage.getItem(begunKey) ?? "{}");
   if (answer.get("state") !== state) return ["Nothing was connected, since this tab did not begin that connection."];
   sessionStorage.removeItem(begunKey);
   // Its code is then another provider's, which this server's must not get.
   if (answer.get("server") !== server) return [`Nothing was connected, since the answer came from another server's provider, and not from that of ${server}.`];
   // Anyone can write an address, so only an error's code is repeated.
   if (answer.has("error")) return [`The provider refused the connection (${/^[a-z_]{0,40}/.exec(answer.get("error") ?? "")}).`];
-  const { warnings = [] } = await post(path`/connections/${server}/finish`,
-    { namespace: namespace(), state, code: answer.get("code") ?? "", iss: answer.get("iss") ?? "" });
-  announce(`Connected ${server}.`);
-  return warnings.map((/** @type {string} */ warning) => `Connected, but ${warning}.`);
+  const body = JSON.stringify({ state, code: answer.get("code") ?? "", iss: answer.get("iss") ?? "" });
+  const { warnings = [] } = JSON.parse(await request(path`/connections/${server}/finish`, { method: "POST", body, within }));
+  const notes = warnings.map((/** @type {string} */ warning) => `Connected, but ${warning}.`);
+  announce([`Connected ${server}.`, ...(within ? notes : [])].join(" "));
+  if (within) go(location.pathname + search({ namespace: within }) + location.hash, "replaceState"); // the provider's redirect dropped it
+  return notes;
 }
 
 /** @type {View} */
-export async function connections({ me, query, signal }) {
-  const notes = query.has("state") ? await finish(query).catch((error) => [explain(error)]) : [];
-  const [outcome, body] = [h("div", {}, notes.map((note) => problem(note))), h("div")];
-  /** @param {Connection} c */
-  const end = ({ server, person }) => confirm(`Disconnect ${person} from ${server}?`, "Calls to it fail until they connect again.", "Disconnect", async () => {
-    await request(path`/connections/${server}`, { method: "DELETE", query: { namespace: namespace(), person } });
-    announce(`Disconnected ${server}.`);
-    await refresh();
-  });
+export function Connections({ me, query }) {
+  const notes = useOnce(async () => ("state" in query ? finish(new URLSearchParams(search(query))).catch((error) => [explain(error)]) : []));
   /** @returns {Promise<Connection[]>} */
-  const load = () => list("connections", { namespace: namespace(), all: may(me, "PinTool") ? "true" : undefined });
-  const refresh = await poll(signal, load, (all) => fill(body, card("Accounts", all.length
-    ? table(["Server", "Person", "Status", "Scopes", "Action"], all, (c) => [
-      h("strong", {}, c.server), c.person, [badge(c.state), " ", c.connected_at && moment(c.connected_at)], chips(c.scopes),
-      [c.person === me.name && action(c.id ? "Connect again" : "Connect", c.id ? "" : "primary", outcome, () => begin(c.server)), " ",
-        c.id && h("button", { class: "danger", click: () => end(c) }, "Disconnect")],
-    ])
-    : empty("Nothing to connect", "No tool server here has ", code("oauth.grant: authorization_code"), "."))));
-  return [heading("Connections", "Your runs and assistants call these tool servers with your own account. They never see its tokens."), outcome, body];
+  const load = () => list("connections", { all: may(me, "PinTool") ? "true" : undefined });
+  const live = useLive(load, [notes.data]);
+  const { attempt, busy, failure } = useAttempt();
+  const [ending, setEnding] = useState(/** @type {Connection | undefined} */ (undefined));
+
+  /** @param {Connection} connection */
+  const confirm = ({ id = "", server, person }) => h(Confirm, {
+    title: `Disconnect ${person} from ${server} in ${home(me)}?`, subject: id, close: () => setEnding(undefined), after: live.refresh,
+    choices: [{
+      label: "Disconnect", look: "danger solid",
+      act: () => request(path`/connections/${server}`, { method: "DELETE", query: { person } }).then(() => `Disconnected ${server}.`),
+      findOut: async () => !(await load()).some((each) => each.id === id) && `${server} is disconnected.`,
+    }],
+  }, "Calls to it fail until they connect again.");
+
+  return [
+    heading("Connections", "Your runs and assistants call these tool servers with your own account. They never see its tokens."),
+    notes.data?.map(outcome), failure,
+    card(`Accounts in ${home(me)}`, loaded(live, (all) => (all.length
+      ? table(["Server", "Person", "Status", "Scopes", "Action"], all, (c) => `${c.server} ${c.person}`, (c) => [
+        h("strong", {}, c.server), c.person, [badge(c.state), " ", c.connected_at && moment(c.connected_at)], chips(c.scopes),
+        [c.person === me.name && h("button", { class: c.id ? "" : "primary", "aria-busy": busy, onClick: () => attempt(() => begin(c.server)) }, c.id ? "Connect again" : "Connect"), " ",
+          c.id && may(c, "EndConnection") && h("button", { class: "danger", onClick: () => setEnding(c) }, "Disconnect")],
+      ])
+      : empty("Nothing to connect", "No tool server here has ", code("oauth.grant: authorization_code"), ".")))),
+    ending && confirm(ending),
+  ];
 }

@@ -1,16 +1,17 @@
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { card, code, facts, heading, padded } from "../lib/parts.js";
+import { useOnce } from "../lib/live.js";
+import { card, code, facts, heading, loaded, padded } from "../lib/parts.js";
 
 /** @import { View } from "../lib/types.js" */
 
 /** @type {View} */
-export async function record({ signal }) {
-  /** @type {{checkpoint: string, key: string}} */
-  const { checkpoint, key } = await get("/audit/checkpoint");
+export const Checkpoint = () => loaded(useOnce(() => get("/audit/checkpoint")), draw);
+
+/** @param {{checkpoint: string, key: string}} latest */
+function draw({ checkpoint, key }) {
   const [origin, size, root] = checkpoint.split("\n");
-  const file = URL.createObjectURL(new Blob([checkpoint], { type: "text/plain" }));
-  signal.addEventListener("abort", () => URL.revokeObjectURL(file));
+  const file = "data:text/plain;charset=utf-8," + encodeURIComponent(checkpoint);
   return [
     heading("Record", "Keep a checkpoint somewhere else, and any later change to the record is evident.",
       h("a", { class: "button primary", href: file, download: "checkpoint.txt" }, "Save this checkpoint")),

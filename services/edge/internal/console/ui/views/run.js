@@ -1,12 +1,18 @@
-import { get, isFinal, path, post } from "../lib/api.js";
-import { artifactCard, fetchArtifact } from "../lib/artifact.js";
-import { fill, h } from "../lib/dom.js";
+import { Confirm } from "../lib/actions.js";
+import { path, setQuery } from "../lib/address.js";
+import { get, post } from "../lib/api.js";
+import { Artifact, fetchArtifact } from "../lib/artifact.js";
+import { h, useMemo, useState } from "../lib/dom.js";
 import { count, flowName, moment, sentence } from "../lib/format.js";
 import { graph } from "../lib/graph.js";
-import { follow, pause, untouched } from "../lib/live.js";
-import { action, announce, badge, card, code, confirm, explain, facts, heading, labelOrigins, may, padded, problem } from "../lib/parts.js";
+import { useRedraw, useWhile } from "../lib/hooks.js";
+import { follow, pause, useLive, useOnce } from "../lib/live.js";
+import { badge, card, code, explain, facts, heading, labelOrigins, loaded, padded, problem } from "../lib/parts.js";
+import { revealed, useKept } from "../lib/place.js";
+import { may, whereIs } from "../lib/viewer.js";
+import { waiting } from "./approvals.js";
 import { took } from "./runs.js";
-import { timeline } from "./timeline.js";
+import { eventLog, Timeline } from "./timeline.js";
 
 /** @import { Item } from "../lib/graph.js" */
 /** @import { Identity, Run, Task, View } from "../lib/types.js" */
@@ -28,99 +34,108 @@ function itemsOf(tasks) {
   return items;
 }
 
+/** @param {string} task */
+const select = (task) => setQuery({ task });
+
 /**
- * @param {Run} shown
- * @param {Identity} me
+ * @param {string} id
+ * @returns {Promise<Run>}
  */
-function summary(shown, me) {
-  const reason = h("input", { placeholder: "Optional, and kept in the record" });
-  const cancel = () => confirm("Cancel this run?", [h("p", {}, "Its agents lose their envelopes at once. Recorded results stand."), h("label", {}, "Reason", reason)],
-    "Cancel the run", () => post(path`/runs/${shown.run_id}/cancel`, { reason: reason.value }).then(() => announce("The run is cancelled.")));
+const getRun = (id) => get(path`/runs/${id}`);
+
+/**
+ * Gives a run and its events, both kept current.
+ * @param {string} id
+ */
+function useRun(id) {
+  const live = useLive(() => getRun(id), [id], (run) => run.state !== "running");
+  const log = useMemo(eventLog, [id]);
+  const [stopped, setStopped] = useState("");
+  const redraw = useRedraw();
+  useWhile((signal) => {
+    let [behind, catchingUp] = [false, false];
+    follow(id, signal, async (data) => {
+      log.add(data);
+      behind = true;
+      if (catchingUp) return;
+      for (catchingUp = true; behind && !signal.aborted; await pause(redrawMs)) {
+        behind = false;
+        redraw();
+        await live.refresh();
+      }
+      catchingUp = false;
+    }).catch((error) => setStopped(explain(error)));
+  }, [id]);
+  return { live, events: log.entries, stopped };
+}
+
+/** @param {{run: Run, close: () => void}} props */
+function Cancel({ run: { run_id: id, namespace }, close }) {
+  const [reason, setReason] = useKept("reason", "");
+  const done = "The run is cancelled.";
+  return h(Confirm, {
+    title: `Cancel this run in ${namespace}?`, subject: id, close,
+    choices: [{
+      label: "Cancel the run", look: "danger solid",
+      act: () => post(path`/runs/${id}/cancel`, { reason }).then(() => done),
+      findOut: async () => (await getRun(id)).state === "cancelled" && done,
+    }],
+  },
+  h("p", {}, "Its agents lose their envelopes at once. Recorded results stand."),
+  h("label", {}, "Reason", h("input", { placeholder: "Optional, and kept in the record", value: reason, onInput: (event) => setReason(event.target.value) })));
+}
+
+/** @param {{id: string}} props */
+const TaskArtifact = ({ id }) => loaded(useOnce(() => fetchArtifact(id)), (artifact) => revealed(id, h(Artifact, artifact)));
+
+/** @param {{id: string}} props Offers the review only to someone whom the task waits for. */
+function ReviewLink({ id }) {
+  const { data: waits } = useLive(async () => (await waiting()).some((each) => each.task_id === id));
+  return waits && h("a", { class: "button", href: path`#/approvals/${id}` }, "Review");
+}
+
+/** @param {{me: Identity, task: Task, parent?: Task, inner: Item[]}} props */
+function TaskCard({ me, task, parent, inner }) {
+  // Reading an artifact is recorded, so it waits to be asked for.
+  const [reading, setReading] = useKept("reading " + task.task_id, false);
   return [
-    heading([flowName(shown), " ", badge(shown.state)],
-      [code(shown.run_id), !!shown.version && ` · version ${shown.version}`, ` · started by ${shown.submitter} `, moment(shown.started_at), shown.ended_at && ` · took ${took(shown)}`],
-      shown.state === "running" && may(me, "CancelRun") && h("button", { class: "danger", "data-key": "cancel", click: cancel }, "Cancel run")),
-    shown.reason && h("p", { class: "problem" }, shown.reason),
+    revealed(task.task_id, card(
+      [h("h2", {}, task.name, " ", badge(task.state)), h("div", { class: "actions" },
+        task.state === "completed" && h("button", { "aria-expanded": reading, onClick: () => setReading(!reading) }, reading ? "Hide the artifact" : "Read the artifact"),
+        task.state === "verifying" && may(me, "Verify") && h(ReviewLink, { id: task.task_id }),
+        h("button", { class: "quiet", onClick: () => select("") }, "Close"))],
+      padded(facts([
+        ["Agent", task.agent], ["Attempt", task.attempt], ["Waits for", task.waiting_for], ["Deadline", task.deadline && moment(task.deadline)],
+        ["Part of", parent && h("button", { class: "link", onClick: () => select(parent.task_id) }, parent.name)],
+        ["Labels", labelOrigins(task.label_origins)], ["Last failure", task.reason], ["Digest", task.digest && code(task.digest)],
+      ])),
+      inner.length > 0 && graph(inner, undefined, select))),
+    reading && h(TaskArtifact, { id: task.task_id }),
   ];
 }
 
 /** @type {View} */
-export async function run({ me, id, query, signal }) {
-  /** @type {Run} */
-  let shown = await get(path`/runs/${id}`);
-  let selected = query.get("task") ?? "";
-  const [top, detail, artifact, progress] = [h("div"), h("div"), h("div"), h("span", { class: "muted" })];
-  const [whole, inside] = [graph(select, signal), graph(select, signal)];
-  const events = timeline(shown.started_at, select);
-
-  /** @param {string} task Selecting it again lets it go. */
-  function select(task) {
-    selected = task === selected ? "" : task;
-    history.replaceState(null, "", selected ? path`#/runs/${id}?task=${selected}` : path`#/runs/${id}`);
-    fill(artifact);
-    draw();
-  }
-
-  /**
-   * @param {Task} task
-   * @param {boolean} nests
-   */
-  function taskCard(task, nests) {
-    // Reading an artifact is recorded, so it waits to be asked for.
-    const read = action("Read the artifact", "", artifact, async () => {
-      const { output } = await fetchArtifact(task.task_id);
-      if (selected === task.task_id) fill(artifact, artifactCard(output));
-    });
-    read.dataset.key = "read";
-    const parent = shown.tasks?.find((each) => each.task_id === task.parent_id);
-    return card([h("h2", {}, task.name, " ", badge(task.state)), h("div", { class: "actions" },
-      task.state === "completed" && read,
-      task.state === "verifying" && may(me, "Verify") && h("a", { class: "button", href: path`#/approvals/${task.task_id}`, "data-key": "review" }, "Review"),
-      h("button", { class: "quiet", "data-key": "close", click: () => select("") }, "Close"))],
-    padded(facts([
-      ["Agent", task.agent], ["Attempt", task.attempt], ["Waits for", task.waiting_for], ["Deadline", task.deadline && moment(task.deadline)],
-      ["Part of", parent && h("button", { class: "link", click: () => select(parent.task_id) }, parent.name)],
-      ["Labels", labelOrigins(task.label_origins)], ["Last failure", task.reason], ["Digest", task.digest && code(task.digest)],
-    ])), nests && inside.element);
-  }
-
-  function draw() {
-    const tasks = shown.tasks ?? [];
+export function RunPage({ me, id, query }) {
+  const { live, events, stopped } = useRun(id);
+  const [cancelling, setCancelling] = useState(false);
+  return loaded(live, (run) => {
+    const { tasks = [] } = run;
     const items = itemsOf(tasks);
-    const task = tasks.find((each) => each.task_id === selected);
-    const inner = (task && items.get(selected)?.inner) || [];
-    fill(top, summary(shown, me));
-    fill(progress, `${tasks.filter((each) => each.state === "completed").length} of ${count(tasks.length, "task")} completed`);
-    whole.draw(items.get("")?.inner ?? [], selected);
-    fill(detail, task && taskCard(task, inner.length > 0));
-    inside.draw(inner);
-    const below = task ? [/** @type {Item} */ (items.get(selected))] : [];
+    const find = (/** @type {string | undefined} */ id) => tasks.find((each) => each.task_id === id);
+    const task = find(query.task);
+    const below = task ? [/** @type {Item} */ (items.get(task.task_id))] : [];
     for (const item of below) for (const child of item.inner) below.push(child);
-    events.draw(task && new Set(below.map((item) => item.id)));
-  }
-
-  let [behind, catchingUp] = [false, false];
-  async function catchUp() {
-    behind = true;
-    if (catchingUp) return;
-    for (catchingUp = true; behind && !signal.aborted; await pause(redrawMs)) {
-      behind = false;
-      try {
-        shown = await get(path`/runs/${id}`);
-      } catch (error) {
-        behind ||= !isFinal(error);
-      }
-      await untouched();
-      draw();
-    }
-    catchingUp = false;
-  }
-
-  const trouble = h("div");
-  follow(id, signal, (data) => {
-    events.add(data);
-    void catchUp();
-  }).catch((error) => fill(trouble, problem("This run's events have stopped. ", explain(error))));
-  draw();
-  return [top, trouble, card([h("h2", {}, "Tasks"), progress], whole.element), detail, artifact, events.element];
+    return [
+      heading([flowName(run), " ", badge(run.state)],
+        [code(run.run_id), whereIs(me, run), !!run.version && ` · version ${run.version}`, ` · started by ${run.submitter} `, moment(run.started_at), run.ended_at && ` · took ${took(run)}`],
+        run.state === "running" && may(run, "CancelRun") && h("button", { class: "danger", onClick: () => setCancelling(true) }, "Cancel run")),
+      run.reason && h("p", { class: "problem" }, run.reason),
+      stopped && problem("This run's events have stopped. ", stopped),
+      card([h("h2", {}, "Tasks"), h("span", { class: "muted" }, `${tasks.filter((each) => each.state === "completed").length} of ${count(tasks.length, "task")} completed`)],
+        graph(items.get("")?.inner ?? [], query.task, select)),
+      task && h(TaskCard, { key: task.task_id, me, task, parent: find(task.parent_id), inner: below[0].inner }),
+      h(Timeline, { entries: events, start: run.started_at, tasks: task && new Set(below.map((item) => item.id)), kind: query.events, select }),
+      cancelling && h(Cancel, { run, close: () => setCancelling(false) }),
+    ];
+  });
 }

@@ -1,8 +1,11 @@
-import { list, namespace, path, search } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
+import { path, setQuery } from "../lib/address.js";
+import { list } from "../lib/api.js";
+import { h } from "../lib/dom.js";
 import { duration, flowName, moment, sentence } from "../lib/format.js";
-import { poll } from "../lib/live.js";
-import { badge, code, empty, heading, table } from "../lib/parts.js";
+import { useLive, useOnce } from "../lib/live.js";
+import { badge, code, empty, filter, heading, loaded, table, tabs } from "../lib/parts.js";
+import { useKept } from "../lib/place.js";
+import { chosen, may, whereIs } from "../lib/viewer.js";
 
 /** @import { Flow, Run, View } from "../lib/types.js" */
 
@@ -12,36 +15,45 @@ const states = ["", "running", "completed", "failed", "cancelled"];
 /** @param {Run} run */
 export const took = (run) => run.ended_at && duration(Date.parse(run.ended_at) - Date.parse(run.started_at));
 
-/** @param {Run} run */
-const cells = (run) => [
-  [h("a", { class: "row", href: path`#/runs/${run.run_id}`, "data-key": run.run_id }, flowName(run)), h("small", { class: "id" }, run.run_id)],
-  badge(run.state), run.submitter, moment(run.started_at), took(run),
-];
+/**
+ * Gives when a day begins for the viewer, or the day after it. What is no date is left for the gateway to refuse.
+ * @param {string | undefined} day
+ */
+function midnight(day, later = 0) {
+  const time = new Date(`${day}T00:00`);
+  time.setDate(time.getDate() + later);
+  return day && (time.toJSON() ?? day);
+}
 
 /** @type {View} */
-export async function runs({ query, signal }) {
-  const filter = { flow: query.get("flow") ?? "", state: query.get("state") ?? "" };
-  const go = (/** @type {Partial<typeof filter>} */ change) => (location.hash = "/runs" + search({ ...filter, ...change }));
-  const body = h("div", { class: "card" });
-  let wanted = step;
-  const more = h("button", { class: "more", "data-key": "more", click: () => ((wanted += step), refresh()) }, "Show older runs");
-  const load = () => list("runs", { ...filter, namespace: namespace(), page_size: Math.min(500, wanted + 1) }, wanted + 1);
-  const refresh = await poll(signal, load, (/** @type {Run[]} */ found) => {
-    if (found.length) fill(body, table(["Flow", "State", "Submitted by", "Started", "Took"], found.slice(0, wanted), cells, wanted), found.length > wanted && more);
-    else if (filter.flow || filter.state) fill(body, empty("No run matches", h("a", { href: "#/runs" }, "Clear the filters")));
-    else fill(body, empty("No runs yet", "Start one with ", code("remit run flow.yaml"), ", and it appears here."));
-  });
+export function Runs({ me, query }) {
+  const filters = { flow: query.flow?.trim(), state: query.state, since: midnight(query.from), until: midnight(query.to, 1) };
+  const [wanted, setWanted] = useKept("wanted", step);
+  /** @returns {Promise<Run[]>} */
+  const load = () => list("runs", { ...filters, ...chosen(me), page_size: Math.min(500, wanted + 1) }, wanted + 1);
+  const live = useLive(load, [...Object.values(filters), wanted]);
+  const flows = useOnce(() => /** @type {Promise<Flow[]>} */ (list("flows", chosen(me))));
 
-  const names = h("datalist", { id: "flows" });
-  list("flows", { namespace: namespace() }).then((/** @type {Flow[]} */ all) => fill(names, all.map(({ name }) => h("option", { value: name }))), () => {});
-  const flow = h("input", { type: "search", list: "flows", value: filter.flow, placeholder: "Filter by flow", "aria-label": "Flow", "data-key": "flow" });
-  flow.addEventListener("change", () => go({ flow: flow.value.trim() }));
+  /** @param {Run} run */
+  const cells = (run) => [
+    [h("a", { class: "row", href: path`#/runs/${run.run_id}` }, flowName(run)), h("span", { class: "muted" }, whereIs(me, run)), h("small", { class: "id" }, run.run_id)],
+    badge(run.state), run.submitter, moment(run.started_at), took(run),
+  ];
+  const day = (/** @type {string} */ name) => h("label", {}, sentence(name), filter(query, name, { type: "date", max: "9999-12-31" }));
   return [
     heading("Runs", "Each run of a flow, newest first."),
     h("div", { class: "filters" },
-      h("div", { class: "tabs", role: "group", "aria-label": "State" }, states.map((state) =>
-        h("button", { "aria-pressed": String(state === filter.state), "data-key": "state " + state, click: () => go({ state }) }, sentence(state || "all")))),
-      flow, names),
-    body,
+      tabs("State", states, query.state ?? "", (state) => setQuery({ state }), (state) => sentence(state || "all")),
+      h("div", { class: "days", role: "group", "aria-label": "Started" }, day("from"), day("to")),
+      filter(query, "flow", { list: "flows", placeholder: "Filter by flow" }),
+      h("datalist", { id: "flows" }, [...new Set(flows.data?.map(({ name }) => name))].map((value) => h("option", { value })))),
+    h("div", { class: "card" }, loaded(live, (found) => {
+      if (found.length) {
+        return [table(["Flow", "State", "Submitted by", "Started", "Took"], found.slice(0, wanted), (run) => run.run_id, cells, Infinity),
+          found.length > wanted && h("button", { class: "more", onClick: () => setWanted(wanted + step) }, "Show older runs")];
+      }
+      if (Object.values(filters).some(Boolean)) return empty("No run matches", h("a", { href: "#/runs" }, "Clear the filters"));
+      return empty("No runs that you may see", may(me, "RunFlow") && ["Start one with ", code("remit run flow.yaml"), ", and it appears here."]);
+    })),
   ];
 }

@@ -1,9 +1,11 @@
 // A run's events, newest first.
 
-import { fill, h } from "../lib/dom.js";
+import { setQuery } from "../lib/address.js";
+import { h } from "../lib/dom.js";
 import { field, parseExact, stringify } from "../lib/exact.js";
 import { count, duration, sentence, words } from "../lib/format.js";
-import { card, chips, code, empty } from "../lib/parts.js";
+import { card, chips, code, empty, tabs } from "../lib/parts.js";
+import { useKept } from "../lib/place.js";
 
 /** @import { Child } from "../lib/dom.js" */
 /** @import { Bid, RunEvent } from "../lib/types.js" */
@@ -49,17 +51,11 @@ function toneOf({ type, outcome }) {
   return type === "VERIFICATION_PENDING" ? "verifying" : /^(ENVELOPE_ISSUED|TOOL_CALLED)/.test(type) ? "assigned" : "pending";
 }
 
-/**
- * @param {string} start When the run began.
- * @param {(task: string) => void} select
- */
-export function timeline(start, select) {
+export function eventLog() {
   /** @type {Entry[]} */
   const entries = [];
   /** @type {Map<string | undefined, Entry>} */
   const calls = new Map();
-  const [tabs, body] = [h("div", { class: "tabs", role: "group", "aria-label": "Kind of event" }), h("div")];
-  let [kind, wanted] = ["All", step];
 
   /** @param {string} source An event's JSON. A tool's return joins the row of its call. */
   function add(source) {
@@ -70,31 +66,33 @@ export function timeline(start, select) {
     if (called) called.outcome = event.outcome;
     else entries.push(event);
   }
+  return { entries, add };
+}
+
+/** @param {{entries: Entry[], start: string, tasks?: Set<string>, kind?: string, select: (task: string) => void}} props Only the events of `tasks` are shown. */
+export function Timeline({ entries, start, tasks, kind = "", select }) {
+  const chosen = Object.hasOwn(kinds, kind) ? kind : "All";
+  const [wanted, setWanted] = useKept("events " + chosen, step);
 
   /** @param {Entry} event */
   function row(event) {
     const [title, detail] = tellings[event.type]?.(event) ?? [sentence(words(event.type))];
     const why = [event.cause && words(event.cause), event.reason].filter(Boolean).join(": ");
-    return h("li", { "data-state": toneOf(event), "data-type": event.type },
+    return h("li", { key: event.cursor, "data-state": toneOf(event), "data-type": event.type },
       h("time", { datetime: event.time, title: new Date(event.time).toLocaleString() }, "+", duration(Math.max(0, Date.parse(event.time) - Date.parse(start)))),
       h("span", { class: "dot" }),
-      h("span", { class: "whose" }, event.task && h("button", { class: "link", "data-key": event.cursor, click: () => select(event.task_id ?? "") }, event.task)),
+      h("span", { class: "whose" }, event.task && h("button", { class: "link", onClick: () => select(event.task_id ?? "") }, event.task)),
       h("span", { class: "what" }, h("strong", {}, title), " ", detail, " ", why && h("span", { class: "why" }, why)),
       h("span", { class: "actor", title: `Under the grant ${event.grant_id}` }, event.actor));
   }
 
-  /** @param {Set<string>} [tasks] Only their events are shown. */
-  function draw(tasks) {
-    const theirs = tasks ? entries.filter((event) => tasks.has(event.task_id ?? "")) : entries;
-    const of = (/** @type {string} */ name) => theirs.filter((event) => kinds[name].test(event.type));
-    fill(tabs, Object.keys(kinds).map((name) =>
-      h("button", { "aria-pressed": String(name === kind), "data-key": name, click: () => (([kind, wanted] = [name, step]), draw(tasks)) },
-        name, " ", h("small", {}, of(name).length.toLocaleString()))));
-    const shown = of(kind);
-    fill(body, shown.length ? h("ol", { class: "timeline" }, shown.slice(-wanted).reverse().map(row)) : empty("No such events", "They appear here as they happen."),
-      shown.length > wanted && h("button", { class: "more", "data-key": "earlier", click: () => ((wanted += 5 * step), draw(tasks)) },
-        `Show earlier (${(shown.length - wanted).toLocaleString()} not shown)`));
-  }
-
-  return { element: card([h("h2", {}, "Timeline"), tabs], body), add, draw };
+  const theirs = tasks ? entries.filter((event) => tasks.has(event.task_id ?? "")) : entries;
+  const of = (/** @type {string} */ name) => theirs.filter((event) => kinds[name].test(event.type));
+  const shown = of(chosen);
+  return card(
+    [h("h2", {}, "Timeline"),
+      tabs("Kind of event", Object.keys(kinds), chosen, (events) => setQuery({ events }), (name) => [name, " ", h("small", {}, of(name).length.toLocaleString())])],
+    shown.length ? h("ol", { class: "timeline" }, shown.slice(-wanted).reverse().map(row)) : empty("No such events", "They appear here as they happen."),
+    shown.length > wanted && h("button", { class: "more", onClick: () => setWanted(wanted + 5 * step) },
+      `Show earlier (${(shown.length - wanted).toLocaleString()} not shown)`));
 }

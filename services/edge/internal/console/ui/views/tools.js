@@ -1,15 +1,18 @@
-import { namespace, pages, path, post } from "../lib/api.js";
+import { Actions } from "../lib/actions.js";
+import { namespace, path } from "../lib/address.js";
+import { pages, post } from "../lib/api.js";
 import { diff } from "../lib/diff.js";
-import { fill, gradually, h } from "../lib/dom.js";
+import { h, useMemo, useState } from "../lib/dom.js";
 import { entriesOf, field, parseExact, stringify } from "../lib/exact.js";
 import { count } from "../lib/format.js";
-import { poll } from "../lib/live.js";
-import { action, announce, badge, card, code, empty, facts, heading, padded, problem, table } from "../lib/parts.js";
+import { useLive } from "../lib/live.js";
+import { badge, card, code, empty, facts, heading, loaded, padded, problem, table } from "../lib/parts.js";
+import { folded, gradually } from "../lib/place.js";
+import { home, may, seesAll } from "../lib/viewer.js";
 
 /** @import { Line } from "../lib/diff.js" */
-/** @import { Child } from "../lib/dom.js" */
 /** @import { Value } from "../lib/exact.js" */
-/** @import { Tool, View } from "../lib/types.js" */
+/** @import { Identity, Tool, View } from "../lib/types.js" */
 /** @typedef {Tool & {exact: Value}} Listed */
 
 const contextLines = 3;
@@ -17,7 +20,7 @@ const contextLines = 3;
 async function load() {
   /** @type {{all: Listed[], servers: {name: string, up?: boolean, problem?: string}[]}} */
   const found = { all: [], servers: [] };
-  for await (const text of pages("/tools", { namespace: namespace() })) {
+  for await (const text of pages("/tools", {})) {
     const page = JSON.parse(text);
     for (const [i, exact] of entriesOf(field(parseExact(text), "tools"))) found.all.push({ ...page.tools[i], exact });
     found.servers = page.servers ?? found.servers;
@@ -44,9 +47,10 @@ const drawLine = ({ change, text }) => h(change === "same" ? "span" : change ===
 
 /**
  * Folds away the lines that are far from any change.
+ * @param {string} name
  * @param {Line[]} lines
  */
-function folded(lines) {
+function drawDiff(name, lines) {
   /** @type {(Line | Line[])[]} */
   const parts = [];
   lines.forEach((line, i) => {
@@ -55,54 +59,54 @@ function folded(lines) {
     else if (Array.isArray(last)) last.push(line);
     else parts.push([line]);
   });
-  return gradually(h("div", { class: "diff" }), parts, (part) => (Array.isArray(part)
-    ? h("details", {}, h("summary", {}, count(part.length, "unchanged line")), part.map(({ text }) => text).join("\n"))
-    : drawLine(part)), 2000);
+  return gradually(name, parts, 2000, (shown, more) => [h("div", { class: "diff" }, shown.map((part, i) => (Array.isArray(part)
+    ? folded(`${name} ${i}`, count(part.length, "unchanged line"), () => part.map(({ text }) => text).join("\n"))
+    : drawLine(part)))), more]);
 }
 
+/** @param {Tool} tool */
+const keyOf = (tool) => `${tool.server} ${tool.name}`;
+
 /**
- * @param {Listed} tool
- * @param {Child} warning
- * @param {() => Promise<void>} refresh
+ * A definition on screen is never swapped for another, which its server could time for the moment of the pin.
+ * @param {{me: Identity, latest: Listed, refresh: () => unknown}} props
  */
-function awaiting(tool, warning, refresh) {
-  const outcome = h("div");
-  const lines = diff(linesOf(field(tool.exact, "pinned_definition")), linesOf(field(tool.exact, "definition")));
-  const pin = action("Pin this definition", "primary", outcome, async () => {
-    await post(path`/tools/${tool.name}/pin`, { digest: tool.digest, namespace: namespace() });
-    announce(`Pinned ${tool.name}.`);
-    await refresh();
-  });
-  pin.dataset.key = tool.digest;
-  return card([h("h2", {}, tool.name, " ", badge(tool.state)), h("span", { class: "muted" }, `From ${tool.server}. Nobody can call it until it is pinned.`)],
-    folded(lines),
-    padded(warning, outcome, h("div", { class: "filters" }, facts([["The pin is bound to this digest", code(tool.digest)]]), pin)));
+function Awaiting({ me, latest, refresh }) {
+  const [tool, show] = useState(latest);
+  const { name, digest } = tool;
+  const lines = useMemo(() => diff(linesOf(field(tool.exact, "pinned_definition")), linesOf(field(tool.exact, "definition"))), [tool]);
+  const where = seesAll(me) ? "all namespaces" : home(me);
+  const done = `Pinned ${name} in ${where}.`;
+  const pin = {
+    label: `Pin in ${where}`, look: "primary",
+    act: () => post(path`/tools/${name}/pin`, { digest, namespace: namespace() }).then(() => done),
+    findOut: async () => (await load()).all.some((each) => each.name === name && each.digest === digest && each.state === "pinned") && done,
+  };
+  return card([h("h2", {}, name, " ", badge(tool.state)), h("span", { class: "muted" }, `From ${tool.server}. Nobody can call it until it is pinned.`)],
+    drawDiff(digest, lines),
+    padded(
+      latest.digest !== digest && problem("It has changed again. ", h("button", { class: "link", onClick: () => show(latest) }, "Show the new definition")),
+      facts([["The pin is bound to this digest", code(digest)]]),
+      may(latest, "PinTool") && h(Actions, { subject: digest, choices: [pin], after: refresh })));
 }
 
 /** @type {View} */
-export async function tools({ signal }) {
-  const body = h("div");
-  /**
-   * A definition on screen is never swapped for another, which its server could time for the moment of the pin.
-   * @type {Map<string, Listed>}
-   */
-  const onScreen = new Map();
-  const again = () => problem("It has changed again. ", h("button", { class: "link", click: () => location.reload() }, "Show the new definition"));
-  const refresh = await poll(signal, load, ({ all, servers }) => {
-    const unpinned = all.filter((tool) => tool.state !== "pinned");
-    const pinned = all.filter((tool) => tool.state === "pinned");
-    for (const tool of pinned) onScreen.delete(tool.name);
-    fill(body,
-      unpinned.map((tool) => {
-        const shown = onScreen.get(tool.name) ?? tool;
-        onScreen.set(tool.name, shown);
-        return awaiting(shown, shown.digest !== tool.digest && again(), () => refresh());
-      }),
-      card("Pinned", pinned.length
-        ? table(["Tool", "Description"], pinned, (tool) => [[h("strong", {}, tool.name), h("small", {}, tool.server)], h("span", { class: "text" }, tool.description)])
-        : empty("No tools", "Your scope reaches none, or the config lists no ", code("mcpServers"), ".")),
-      servers.length > 0 && card("Servers", table(["Server", "Status"], servers, (server) =>
-        [h("strong", {}, server.name), [badge(server.up ? "up" : "down"), " ", server.problem]])));
-  });
-  return [heading("Tools", "A tool whose definition is new or has changed stays closed until an admin pins it."), body];
+export function Tools({ me }) {
+  const live = useLive(load);
+  return [
+    heading("Tools", "A tool whose definition is new or has changed stays closed until an admin pins it."),
+    loaded(live, ({ all, servers }) => {
+      const { pinned = [], awaiting = [] } = Object.groupBy(all, (tool) => (tool.state === "pinned" ? "pinned" : "awaiting"));
+      return [
+        awaiting.map((latest) => h(Awaiting, { key: keyOf(latest), me, latest, refresh: live.refresh })),
+        card("Pinned", pinned.length
+          ? table(["Tool", "Description"], pinned, keyOf, (tool) => [
+            [h("strong", {}, tool.name), h("small", {}, tool.server, tool.partly_pinned && " · awaits a pin in some namespaces")], h("span", { class: "text" }, tool.description),
+          ])
+          : empty("No tools", "Your scope reaches none, or the config lists no ", code("mcpServers"), ".")),
+        servers.length > 0 && card("Servers", table(["Server", "Status"], servers, (server) => server.name, (server) =>
+          [h("strong", {}, server.name), [badge(server.up ? "up" : "down"), " ", server.problem]])),
+      ];
+    }),
+  ];
 }
