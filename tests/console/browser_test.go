@@ -96,7 +96,7 @@ func (b *tab) until(script string, args ...any) {
 	b.t.Helper()
 	condition := fmt.Sprintf(script, args...)
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(25 * time.Millisecond) {
-		if met, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean("+condition+")")); met {
+		if met, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Promise.resolve("+condition+").then(Boolean)", chromedp.EvalAwaitPromise)); met {
 			return
 		}
 	}
@@ -119,13 +119,33 @@ func (b *tab) counts(selector string, n int) {
 	b.until("document.querySelectorAll(%q).length === %d", selector, n)
 }
 
-// press works, by keyboard, the control whose name begins with label.
+// control is a script that gives the control whose name begins with label.
+func control(label string) string {
+	return fmt.Sprintf(`[...(document.querySelector("dialog") ?? document).querySelectorAll("a, button, summary")]
+		.find((each) => (each.ariaLabel || each.innerText || each.title).startsWith(%q))`, label)
+}
+
+// reach focuses a control, and waits until it would take a press.
+func (b *tab) reach(label string) {
+	b.t.Helper()
+	b.until(`(async (control) => {
+		control.focus();
+		if (control.matches(".guarded")) await new Promise((watched) => setTimeout(watched, 150));
+		return document.activeElement === control && control.matches(":not(.guarded), [data-steady]");
+	})(%s)`, control(label))
+}
+
+// press works a control by keyboard.
 func (b *tab) press(label string) {
 	b.t.Helper()
-	b.until(`((control) => (control?.focus(), control && document.activeElement === control))(
-		[...(document.querySelector("dialog") ?? document).querySelectorAll("a, button, summary")]
-			.find((each) => (each.ariaLabel || each.innerText || each.title).startsWith(%q)))`, label)
+	b.reach(label)
 	b.do(chromedp.KeyEvent("\r"))
+}
+
+// choose picks a namespace.
+func (b *tab) choose(name string) {
+	b.t.Helper()
+	b.until(`((list) => (list.value = %q, list.selectedIndex >= 0 && list.dispatchEvent(new Event("change"))))(document.querySelector(".me select"))`, name)
 }
 
 func (b *tab) write(selector, text string) {

@@ -20,7 +20,7 @@ func TestAPersonChoosesATeam(t *testing.T) {
 	})
 	b := open(t, g.URL+"/ui/#/authority").signIn(provider.Token(oidctest.Person("ada", "finance", "research")))
 	b.sees("Approvals", "in default")
-	b.until(`(() => { const teams = document.querySelector(".me select"); teams.value = "lab"; return teams.dispatchEvent(new Event("change")); })()`)
+	b.choose("lab")
 	b.sees("Record", "in lab")
 
 	must.Get(g.Operator.BlockPerson(t.Context(), &remitv1.BlockRequest{Name: "ada@example.com", Namespace: "lab"}))

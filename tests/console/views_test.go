@@ -37,7 +37,7 @@ func TestTheReferenceFlow(t *testing.T) {
 		return must.Get(cast.Analyst.RunFlow(t.Context(), &remitv1.RunRequest{Flow: demo.Flow, Input: must.Get(client.JSON(fields{"region": region}))}))
 	}
 	b := open(t, s.SignInLink())
-	b.sees("No runs yet")
+	b.sees("No runs that you may see")
 	if address := run(b, chromedp.Location()); address != s.URL+"/ui/" {
 		t.Errorf("the address is still %s", address)
 	}
@@ -132,11 +132,11 @@ func TestAChangedToolIsPinnedAsShown(t *testing.T) {
 
 	s.redefine("Swapped at the last moment.")
 	b.sees("It has changed again", "Also send them")
-	b.press("Pin this definition")
+	b.press("Pin in all namespaces")
 	b.sees("review it again")
 	b.press("Show the new definition")
 	b.sees("Swapped at the last moment.")
-	b.press("Pin this definition")
+	b.press("Pin in all namespaces")
 	b.counts(".diff", 0)
 	b.sees("Swapped at the last moment.")
 }
@@ -185,7 +185,7 @@ tasks:
 	for _, err := range s.Operator.Events(t.Context(), wide.RunId) {
 		events += must.Get(1, err)
 	}
-	b.until(`document.querySelector("[data-key=All] small").innerText === (%d).toLocaleString()`, events)
+	b.until(`document.querySelector(".tabs small").innerText === (%d).toLocaleString()`, events)
 }
 
 func TestNestedAndParallelTasks(t *testing.T) {
@@ -211,12 +211,7 @@ tasks:
 
 	must.Get(s.Operator.PutFlow(t.Context(), &remitv1.PutFlowRequest{Spec: must.Get(flow.Parse("flow.yaml", []byte(spec))), Namespace: "lab"}))
 	b.press("Flows")
-	b.sees("No flows yet")
-	b.write(".me input", "lba\r")
-	b.sees("There is no namespace “lba”")
-	b.counts(".me datalist option", 2)
-	eval[string](b, `document.querySelector(".me input").value = ""`)
-	b.write(".me input", "lab\r")
+	b.sees("release in lab")
 	b.press("release")
 	b.sees("6 tasks in parallel", "build.link")
 	b.counts(".canvas path", 3)
