@@ -100,7 +100,7 @@ func (b *tab) until(script string, args ...any) {
 			return
 		}
 	}
-	b.t.Fatalf("never true: %s\nThe page says:\n%.3000s", condition, b.text("body"))
+	b.t.Fatalf("never true: %s\n%s says:\n%.3000s", condition, eval[string](b, "location.href"), b.text("body"))
 }
 
 func (b *tab) text(selector string) string {

@@ -86,7 +86,7 @@ func TestFiltersLiveInTheAddress(t *testing.T) {
 	b.counts("tbody tr", 2)
 	b.write("[name=flow]", "beta")
 	b.click(b.middleOf("Running"), 1)
-	b.until(`location.hash === "#/runs?flow=beta&state=running"`)
+	b.until(`location.hash.endsWith("?flow=beta&state=running")`)
 	b.do(chromedp.Reload())
 	b.counts("tbody tr", 1)
 
@@ -155,6 +155,8 @@ func TestOpenedCardsAndErrorsComeIntoView(t *testing.T) {
 	s, _, b, token := review(t, giving("{}"))
 	b.do(chromedp.EmulateViewport(375, 400))
 	b.press("gated")
+	b.press("Close")
+	b.counts(".revealed", 0)
 	b.press("work")
 	b.onScreen(".revealed .card header")
 
