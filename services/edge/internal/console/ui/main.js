@@ -47,7 +47,7 @@ function Console() {
   }
   return loaded(who, ({ me, chosen, notice }) => (me
     ? h(Shell, { key: me.name, me, ready: chosen === namespace(), signOut: leave })
-    : h(SignIn, { key: notice, notice, signedIn: who.refresh })));
+    : h(SignIn, { notice, signedIn: who.refresh })));
 }
 
 // Times such as "2 min ago" follow from the clock.

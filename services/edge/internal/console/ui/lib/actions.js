@@ -93,13 +93,13 @@ export function Confirm({ title, close, children, after, ...offer }) {
 }
 
 /** For a step that changes nothing by itself, such as leaving for a provider's page. One runs at a time. */
-export function useAttempt(notice = "") {
-  const [{ busy, said }, set] = useState({ busy: false, said: notice });
+export function useAttempt() {
+  const [{ busy, said }, set] = useState({ busy: false, said: "" });
   /** @param {() => Promise<unknown>} step */
   async function attempt(step) {
     if (busy) return;
     set({ busy: true, said: "" });
     set({ busy: false, said: await step().then(() => "", explain) });
   }
-  return { attempt, busy, failure: outcome(said) };
+  return { attempt, busy, failure: outcome(said), say: (/** @type {string} */ said) => set({ busy, said }) };
 }

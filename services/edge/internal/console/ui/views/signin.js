@@ -26,8 +26,9 @@ export async function finishSignIn() {
 /** @param {{notice?: string, signedIn: () => Promise<void>}} props */
 export function SignIn({ notice, signedIn }) {
   const { data: ways } = useOnce(waysToSignIn);
-  const { attempt, busy, failure } = useAttempt(notice);
+  const { attempt, busy, failure, say } = useAttempt();
   const token = useRef(/** @type {HTMLInputElement | null} */ (null));
+  useLayoutEffect(() => void (notice && say(notice)), [notice]);
   useLayoutEffect(() => void (document.title = "Sign in · Remit"), []);
   const paste = () => attempt(() => signIn({ token: token.current?.value ?? "" }).then(signedIn));
   const leave = () => attempt(async () => {
