@@ -40,7 +40,7 @@ func routes() []string {
 	return []string{
 		"GET /whoami", "GET /namespaces", "GET /grants", "POST /revoke", "GET /agents", "GET /audit/checkpoint",
 		"GET /runs", "GET /runs/{id}", "POST /runs/{id}/cancel",
-		"GET /approvals", "GET /task/{id}", "GET /task/{id}/stream", "GET /task/{id}/artifact", "POST /task/{id}/verify",
+		"GET /approvals", "GET /task/{id}/stream", "GET /task/{id}/artifact", "POST /task/{id}/verify",
 		"GET /tools", "POST /tools/{name}/pin", "GET /flows", "GET /flows/{name}", "POST /flows/plan",
 		"GET /connections", "POST /connections/{server}/begin", "POST /connections/{server}/finish", "DELETE /connections/{server}",
 		"GET /approvals/calls", "POST /approvals/calls/{id}/decide", "GET /policy", "POST /policy/replay", "POST /flows/plan/draft",
