@@ -30,7 +30,7 @@ func TestAPersonConnectsAndDisconnects(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	b.press("Disconnect")
-	b.sees("Disconnect operator from notes?")
+	b.sees("Disconnect operator from notes in default?")
 	b.press("Disconnect")
 	b.sees("Missing")
 }

@@ -54,9 +54,10 @@ export function usePlace(main) {
   useWhile((signal) => {
     const page = /** @type {HTMLElement} */ (main.current);
     const { top, link } = kept.get(url.current) ?? {};
+    const cameFrom = document.activeElement?.closest("nav a");
     function restore() {
       const target = (link && page.querySelector(`a[href="${CSS.escape(link)}"]`)) || page.querySelector("h1");
-      if (!document.activeElement?.matches("select, main :not(h1)")) target?.focus({ preventScroll: true });
+      if (document.activeElement === cameFrom || document.activeElement?.matches("body, h1")) target?.focus({ preventScroll: true });
       if (top) scrollTo(0, top);
       if (target && !page.querySelector(".loading") && scrollY >= (top ?? 0) - 1) stop();
     }
