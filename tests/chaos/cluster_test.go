@@ -85,6 +85,7 @@ func deployIdle(t *testing.T) (*deployment, *client.Client, *upstream) {
 	d := &deployment{t: t, nats: startCluster(t), choose: rand.New(rand.NewPCG(*seed, 0))}
 	settings := tools.settings()
 	settings["nats"] = object{"url": d.nats.urls(), "replicas": 3}
+	settings["retention"] = object{"ledger_secs": 1, "archive": "file://" + t.TempDir()} // so every fault meets trims
 	d.config = process.Config(t, data, settings)
 	if code := process.Remit(t, "init", "init", "--config", d.config).Wait(); code != 0 {
 		t.Fatalf("remit init ended with code %d", code)
@@ -161,7 +162,7 @@ func (d *deployment) killLeader() string {
 	return fmt.Sprintf("kill -9 of the leader, %s, for %v", leader.name, since(began))
 }
 
-// pause may outlast a heartbeat's window and a takeover, so that the replica wakes with stale plans.
+// pause outlasts a trim, and perhaps a heartbeat's window and a takeover, so that the replica wakes with stale plans.
 func (d *deployment) pause() string {
 	among := d.replicas
 	if d.choose.IntN(2) == 0 { // those that decide and act have the most to get wrong
@@ -169,9 +170,11 @@ func (d *deployment) pause() string {
 	}
 	r, length := among[d.choose.IntN(len(among))], d.between(3*time.Second, 9*time.Second)
 	r.Signal(syscall.SIGSTOP)
-	time.Sleep(length)
+	began, seen := time.Now(), d.nats.state().LastSeq
+	await(d.t, "a trim past all that "+r.name+" has seen", func() bool { return d.nats.state().FirstSeq > seen+1 })
+	time.Sleep(length - time.Since(began))
 	r.Signal(syscall.SIGCONT)
-	return fmt.Sprintf("%s paused for %v", r.name, length)
+	return fmt.Sprintf("%s paused across a trim, for %v", r.name, since(began))
 }
 
 // cutOff takes the leader half of the time, and may last long enough for another to be elected.

@@ -134,3 +134,17 @@ func (c *cluster) leader() (leader *node) {
 	})
 	return leader
 }
+
+// state gives the ledger's, once the cluster answers.
+func (c *cluster) state() (state jetstream.StreamState) {
+	await(c.t, "the ledger's state", func() bool {
+		ctx, cancel := context.WithTimeout(c.t.Context(), time.Second)
+		defer cancel()
+		stream, err := c.js.Stream(ctx, ledgerstore.Stream)
+		if err == nil {
+			state = stream.CachedInfo().State
+		}
+		return err == nil
+	})
+	return state
+}

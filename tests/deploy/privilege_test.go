@@ -33,7 +33,7 @@ func (c *compose) connect(party, file string) *nats.Conn {
 // forbiddenIsRefused tries, as each service, what it has no need of.
 func (c *compose) forbiddenIsRefused() {
 	t := c.t
-	for key, holder := range map[string]string{"token.key": "authority", "callout.nk": "authority", "audit.key": "monitoring", "ca.key": "admin", "connection.key": "execution"} {
+	for key, holder := range map[string]string{"token.key": "authority", "callout.nk": "authority", "audit.key": "monitoring", "trimmer.nk": "monitoring", "ca.key": "admin", "connection.key": "execution"} {
 		if found := must.Get(filepath.Glob(c.file("*", key))); !slices.Equal(found, []string{c.file(holder, key)}) || must.Get(os.Stat(found[0])).Mode() != 0o600 {
 			t.Errorf("%s is in %v", key, found)
 		}
