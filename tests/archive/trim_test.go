@@ -72,7 +72,7 @@ func TestWhatIsLiveNeedsNoArchive(t *testing.T) {
 	w.Operator.Do("POST /flows", echoFlow).Want(http.StatusOK)
 	w.Operator.Do("POST /policy", `{"policy": {
 		"sources": [{"tools": ["read"], "labels": ["untrusted"], "vouches": "'eu'"}],
-		"budgets": [{"id": "daily", "tools": ["echo"], "when": "has(args.amount)", "sum": "args.amount", "limit": 10, "window_secs": 86400}],
+		"budgets": [{"id": "daily", "tools": ["echo"], "sum": "has(args.amount) ? args.amount : 0", "limit": 10, "window_secs": 86400}],
 		"rules": [
 			{"id": "clean", "tools": ["echo"], "when": "has(args.to) && 'untrusted' in labels", "effect": "deny"},
 			{"id": "known", "tools": ["echo"], "when": "has(args.region) && !vouched(args.region)", "effect": "deny"},
