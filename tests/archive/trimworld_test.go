@@ -17,7 +17,7 @@ import (
 	"github.com/remit/remit/tests/internal/rig"
 )
 
-const echoFlow = `{"name": "echoes", "tasks": [{"id": "t", "execution_model": "tool", "tool": "echo", "arguments": {"path": "=input.path"}}]}`
+const echoFlow = `{"name": "echoes", "tasks": [{"id": "t", "execution_model": "tool", "tool": "echo", "arguments": {"path": "${{ input.path }}"}}]}`
 
 // trimming is a gateway that keeps commits in NATS for a second.
 type trimming struct {
