@@ -14,6 +14,7 @@ x-remit: &remit
 x-config: &config ./deploy/compose:/etc/remit:ro
 
 x-client: &client
+  REMIT_CONFIG: /etc/remit/remit.yaml
   REMIT_DATA: .
   REMIT_NATS_URL: tls://nats-1:4222
   REMIT_NATS_CA_FILE: ca.crt
@@ -21,7 +22,6 @@ x-client: &client
 
 x-environment: &environment
   <<: *client
-  REMIT_CONFIG: /etc/remit/remit.yaml
   REMIT_TLS_CERT_FILE: tls.crt
   REMIT_TLS_KEY_FILE: tls.key
   REMIT_LISTEN_ADMIN: 0.0.0.0:8090
@@ -85,7 +85,7 @@ services:
     environment:
       <<: *client
       REMIT_DATA: /remit/monitoring
-    volumes: ["admin:/remit/admin:ro", "monitoring:/remit/monitoring"]
+    volumes: ["admin:/remit/admin:ro", "monitoring:/remit/monitoring", *config]
     depends_on:
       nats-1: {condition: service_started}
 
@@ -98,7 +98,7 @@ services:
     environment:
       <<: *client
       REMIT_DATA: /remit/authority
-    volumes: ["admin:/remit/admin:ro", "authority:/remit/authority"]
+    volumes: ["admin:/remit/admin:ro", "authority:/remit/authority", *config]
     depends_on:
       nats-1: {condition: service_started}
 

@@ -123,6 +123,13 @@ groups:
         annotations:
           summary: Copying to the archive or erasing in it keeps failing. Monitoring's log says why.
 
+      - alert: RemitTrimBlocked
+        expr: max by (cause) (remit_trim_blocked) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Old commits stay in NATS, for the cause {{ $labels.cause }}. Monitoring's log says more."
+
       - alert: RemitWebhookBacklog
         expr: max(remit_webhook_backlog) > 1000
         for: 15m

@@ -242,3 +242,16 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "Copying to the archive or erasing in it keeps failing. Monitoring's log says why."}
+
+  - name: a webhook holds trims up
+    interval: 1m
+    input_series:
+      - {series: 'remit_trim_blocked{cause="webhook"}', values: 1x40}
+      - {series: 'remit_trim_blocked{cause="archive"}', values: 1x10 0x30}
+    alert_rule_test:
+      - {alertname: RemitTrimBlocked, eval_time: 20m}
+      - alertname: RemitTrimBlocked
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, cause: webhook}
+            exp_annotations: {summary: "Old commits stay in NATS, for the cause webhook. Monitoring's log says more."}

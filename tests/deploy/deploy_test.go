@@ -88,11 +88,13 @@ func TestComposeWithACluster(t *testing.T) {
 	c := load(t, nil, "docker-compose.yml", "docker-compose.cluster.yml")
 	hook := c.addWebhook()
 	notes := c.addPersonalServer()
+	c.addTrimming()
 	nodes, replicas := c.up()
 	c.everyListenerHasTLS(replicas[0])
 	c.runReference(c.operator(replicas[0]))
 	c.webhookIsServed(hook, c.operator(replicas[0]))
 	c.connectionIsServed(notes, c.operator(replicas[0]))
+	c.ledgerIsTrimmed(c.operator(replicas[0]))
 	nodes[0].Kill()
 	eventually(t, "two nodes take a write", func() error {
 		_, err := c.operator(replicas[0]).DeriveToken(t.Context(), &remitv1.DeriveTokenRequest{Scope: &remitv1.Scope{Actions: []string{"observe"}}})

@@ -26,6 +26,7 @@ defaults:
   resources:
     requests: {cpu: 100m, memory: 128Mi}
   env: []
+  # The Jobs of backups and restores get this too, so it suits the credentials of an archive in S3.
   envFrom: []
   # Names of Secrets. Each is mounted at /files/<name>, and updates in place.
   secrets: []
@@ -75,6 +76,8 @@ restore:
   # A backup's name. Empty means the newest.
   file: ""
   acceptLoss: false
+  # With true, the Job runs `remit prepare-trimming` instead, with the backups' volume for its copy of the ledger.
+  prepareTrimming: false
 
 # Pods run as user 65532, and ask for their volumes with fsGroup. Some storage, such as NFS, ignores that. With true, an init
 # container gives that user the volumes of checkpoints and backups. It runs as root, so it needs the baseline Pod Security level.
@@ -97,7 +100,7 @@ networkPolicy:
   callers: [{ipBlock: {cidr: 0.0.0.0/0}}, {namespaceSelector: {}}]
   # Who may read /metrics:
   scrapers: [{namespaceSelector: {}}]
-  # Rules for what lies beyond NATS and DNS, by service. `all` is for every service, such as a collector.
+  # Rules for what lies beyond NATS and DNS, by service. `all` is for every service, such as a collector or the archive.
   egress:
     all: []
     authority: []    # an identity provider

@@ -77,3 +77,12 @@ topologySpreadConstraints:
 - {name: REMIT_NATS_CA_FILE, value: /secrets/ca.crt}
 - {name: REMIT_NATS_CREDENTIALS_FILE, value: /secrets/nats.nk}
 {{- end }}
+
+{{/* For the Jobs, which read no config file. It decides whether a new ledger can be trimmed. */}}
+{{- define "remit.jobEnv" -}}
+{{ include "remit.clientEnv" . }}
+{{- with .Values.config.retention }}
+- {name: REMIT_RETENTION_ARCHIVE, value: {{ default "" .archive | quote }}}
+- {name: REMIT_RETENTION_LEDGER_SECS, value: {{ int64 .ledger_secs | quote }}}
+{{- end }}
+{{- end }}

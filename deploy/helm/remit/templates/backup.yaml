@@ -30,7 +30,8 @@ spec:
               args: [backup, /backups, --keep, {{ int $backup.keep | quote }}]
               {{- include "remit.container" . | nindent 14 }}
               resources: {{ toJson $backup.resources }}
-              env: {{- include "remit.clientEnv" . | nindent 16 }}
+              envFrom: {{ toJson .Values.defaults.envFrom }}
+              env: {{- include "remit.jobEnv" . | nindent 16 }}
               volumeMounts:
                 - {name: secrets, mountPath: /secrets, readOnly: true}
                 - {name: checkpoints, mountPath: /data/checkpoints, readOnly: true}

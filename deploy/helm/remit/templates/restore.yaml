@@ -19,10 +19,15 @@ spec:
       containers:
         - name: restore
           image: {{ .Values.image | quote }}
+          {{- if .Values.restore.prepareTrimming }}
+          args: [prepare-trimming]
+          {{- else }}
           args: [restore, {{ print "/data/" .Values.restore.file | quote }}, --accept-loss={{ .Values.restore.acceptLoss }}]
+          {{- end }}
           {{- include "remit.container" . | nindent 10 }}
           resources: {{ toJson .Values.backup.resources }}
-          env: {{- include "remit.clientEnv" . | nindent 12 }}
+          envFrom: {{ toJson .Values.defaults.envFrom }}
+          env: {{- include "remit.jobEnv" . | nindent 12 }}
           volumeMounts:
             - {name: secrets, mountPath: /secrets, readOnly: true}
             - {name: backup, mountPath: /data}

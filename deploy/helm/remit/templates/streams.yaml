@@ -18,7 +18,7 @@ spec:
           image: {{ .Values.image | quote }}
           args: [init, --streams, --timeout, 5m]
           {{- include "remit.container" . | nindent 10 }}
-          env: {{- include "remit.clientEnv" . | nindent 12 }}
+          env: {{- include "remit.jobEnv" . | nindent 12 }}
           volumeMounts:
             - {name: secrets, mountPath: /secrets, readOnly: true}
             - {name: checkpoints, mountPath: /data/checkpoints}
