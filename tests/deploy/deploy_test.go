@@ -49,7 +49,7 @@ func TestCompose(t *testing.T) {
 	c.forbiddenIsRefused()
 	c.certificatesAreWatched(replicas)
 	c.reloadsAreWatched(replicas[slices.Index(six, "bidding")])
-	c.onlyItsOwnBuildTakesASnapshot(replicas[slices.Index(six, "bidding")])
+	c.aNewReleaseStartsFromSharedSnapshots(replicas)
 	if out := replicas[len(six)-1].exec("key", "recover"); !strings.Contains(out, c.token()) || strings.Contains(out, "Violation") {
 		t.Errorf("remit key recover, as authority: %s", out)
 	}

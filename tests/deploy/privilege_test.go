@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/remit/remit/internal/app/provision"
+	"github.com/remit/remit/internal/platform/snapshot"
 	"github.com/remit/remit/internal/store/ledgerstore"
 	"github.com/remit/remit/tests/internal/must"
 	"github.com/remit/remit/tests/internal/process"
@@ -58,6 +59,7 @@ func (c *compose) forbiddenIsRefused() {
 		}
 		for subject, owner := range map[string]string{
 			"ledger.probe.authority": "authority", "ledger.probe.run.x": "execution", "payload.probe": "execution",
+			"snapshot.authority.1.head": "authority", "snapshot.monitoring.1.0": "monitoring", "$JS.API.STREAM.PURGE." + snapshot.Stream: "",
 			"remit.mesh.authority.IssueRdids": "execution", "remit.api.authority.CreateEntity": "",
 			"$JS.API.STREAM.DELETE." + ledgerstore.Stream: "", "$JS.API.STREAM.UPDATE." + ledgerstore.Stream: "",
 		} {
@@ -79,7 +81,7 @@ func (c *compose) forbiddenIsRefused() {
 func (c *compose) edgeCannotWrite() {
 	const target, resolve = "ledger.probe.authority", "remit.mesh.authority.CheckAndResolve"
 	t, edge := c.t, c.connect("edge", "nats.nk")
-	for _, subject := range []string{target, "$JS.API.STREAM.INFO." + ledgerstore.Stream, "remit.mesh.authority.MintDct"} {
+	for _, subject := range []string{target, "$JS.API.STREAM.INFO." + ledgerstore.Stream, "$JS.API.STREAM.MSG.GET." + snapshot.Stream, "remit.mesh.authority.MintDct"} {
 		reply, err := edge.Request(subject, nil, process.Patience)
 		if !errors.Is(err, nats.ErrNoResponders) && (err != nil || !strings.Contains(string(reply.Data), "not enabled")) {
 			t.Errorf("the edge reaches %s: %v, %v", subject, reply, err)

@@ -11,13 +11,15 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/remit/remit/internal/platform/config"
+	"github.com/remit/remit/internal/platform/snapshot"
+	"github.com/remit/remit/pkg/remitv1"
 	"github.com/remit/remit/tests/internal/must"
+	"github.com/remit/remit/tests/internal/program"
 )
 
 // fetch gets a page. Over TLS, it wants the certificate of the named service.
@@ -69,16 +71,22 @@ func (c *compose) reloadsAreWatched(r *container) {
 	reload(must.Get(x509.CreateCertificate(rand.Reader, own.Leaf, ca.Leaf, own.Leaf.PublicKey, ca.PrivateKey)), 0, own.Leaf.NotAfter)
 }
 
-// onlyItsOwnBuildTakesASnapshot restarts a replica, and then starts it from another executable with the same version.
-func (c *compose) onlyItsOwnBuildTakesASnapshot(r *container) {
-	other := filepath.Join(c.t.TempDir(), "remit")
-	must.Get(0, os.WriteFile(other, append(must.Get(os.ReadFile(must.Get(os.Executable()))), 0), 0o700))
-	for _, program := range []string{"", other} {
+// aNewReleaseStartsFromSharedSnapshots replaces each replica that follows the ledger by another build, with no snapshot on its disk.
+func (c *compose) aNewReleaseStartsFromSharedSnapshots(replicas []*container) {
+	list := func() string {
+		return must.Get(c.operator(replicas[0]).ListRuns(c.t.Context(), &remitv1.ListRunsRequest{})).String()
+	}
+	before := list()
+	for _, r := range replicas[1:] {
 		r.stop()
-		r.program = program
+		must.Get(0, os.RemoveAll(c.file(r.name, snapshot.Folder)))
+		r.program = program.Build(c.t, program.Remit)
 		r.start().FirstLine()
-		if log := r.Log(); strings.Contains(log, "another build of remit saved it") != (program == other) {
-			c.t.Errorf("started from %q:\n%s", program, log)
+		if log := r.Log(); !strings.Contains(log, "starting from a snapshot") || !strings.Contains(log, "snapshot."+r.name+".") {
+			c.t.Errorf("%s did not start from a shared snapshot:\n%s", r.name, log)
 		}
+	}
+	if after := list(); after != before || before == "" {
+		c.t.Errorf("the runs were\n%s\nand are\n%s", before, after)
 	}
 }

@@ -5,19 +5,17 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/remit/remit/internal/authz/grant"
 	"github.com/remit/remit/internal/base/ids"
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/platform/service"
-	"github.com/remit/remit/internal/platform/snapshot"
 	"github.com/remit/remit/internal/store/erasure"
 	"github.com/remit/remit/internal/store/ledger"
 	"github.com/remit/remit/internal/store/payload"
@@ -171,10 +169,12 @@ func TestASnapshotDoesNotGrowWithWhatIsRetained(t *testing.T) {
 			w.call("text")
 		}
 		w.Restart()
-		return must.Get(os.Stat(filepath.Join(w.Config.Data, snapshot.Folder, "all-1", "state"))).Size()
+		logs := w.Logs.String()
+		line, _, _ := strings.Cut(logs[strings.LastIndex(logs, `"msg":"starting from a snapshot"`):], "\n")
+		return gjson.Get("{"+line, "bytes").Int()
 	}
 	const more, idBytes = 30, 28
-	if few, many := size(2), size(more); many-few >= more*idBytes {
+	if few, many := size(2), size(more); few == 0 || many-few >= more*idBytes {
 		t.Errorf("%d more runs and calls took the snapshot from %d bytes to %d", more, few, many)
 	}
 }

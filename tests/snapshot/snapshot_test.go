@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -33,13 +34,15 @@ type gateway struct {
 	*host.Gateway
 	*client.Client
 	ctx     context.Context
-	resumed atomic.Bool
+	// resumed is the size of the snapshot that it started from, or 0.
+	resumed atomic.Int64
 }
 
 // Write takes the gateway's log.
 func (g *gateway) Write(line []byte) (int, error) {
 	if bytes.Contains(line, []byte("starting from a snapshot")) {
-		g.resumed.Store(true)
+		_, size, _ := strings.Cut(strings.TrimSpace(string(line)), " bytes=")
+		g.resumed.Store(must.Get(strconv.ParseInt(size, 10, 64)))
 	}
 	return len(line), nil
 }
@@ -192,8 +195,8 @@ func (p past) compare(t *testing.T, dir string) *gateway {
 	bare := copyOf(t, dir)
 	must.Get(0, os.RemoveAll(filepath.Join(bare, snapshot.Folder)))
 	resumed, replayed := start(t, dir), start(t, bare)
-	if !resumed.resumed.Load() || replayed.resumed.Load() {
-		t.Fatalf("a snapshot was used: %v with one, and %v with none", resumed.resumed.Load(), replayed.resumed.Load())
+	if resumed.resumed.Load() == 0 || replayed.resumed.Load() > 0 {
+		t.Fatalf("%d bytes of snapshot were used with one, and %d with none", resumed.resumed.Load(), replayed.resumed.Load())
 	}
 	want := p.answers(replayed)
 	for i, got := range p.answers(resumed) {

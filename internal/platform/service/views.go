@@ -49,6 +49,7 @@ func (p *process) openLedger(ctx context.Context, name string, deps *Deps, fail 
 	deps.Ledger.OnDamage(p.host.Metrics.Damaged)
 	deps.Ledger.UseHistory(deps.Archive, deps.Snapshot)
 	deps.Ledger.HideWith(deps.Erasures.Hide)
+	deps.Snapshot.OnDamage(func() { p.host.Metrics.Damaged("snapshots") })
 	deps.Snapshot.HideWith(deps.Erasures.Hide)
 	deps.Payloads.RefuseWhen(deps.Erasures.Due(deps.Ledger.Read))
 	deps.Payloads.WatchLosses(deps.Erasures.Erased(deps.Ledger.Read, deps.Ledger.Sync), func() { p.host.Metrics.Damaged("payloads") })

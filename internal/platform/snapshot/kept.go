@@ -73,6 +73,7 @@ func (s *Store) encoded(e *entry) ([]byte, error) {
 	}
 	data, err := s.saved.frame(e.offset)
 	if err != nil {
+		s.damaged()
 		return nil, fmt.Errorf("read ledger message %d from the snapshot %s: %w", e.sequence, s.path(), err)
 	}
 	return data, nil

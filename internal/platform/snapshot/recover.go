@@ -78,6 +78,7 @@ func (f *File) startRebuild(index int) {
 		return
 	}
 	f.store.log.Warn("a block is damaged or missing, and has no good copy; rebuilding its file from the ledger", "file", f.pages.Name(), "block", index)
+	f.store.damaged()
 	f.rebuilding = make(chan struct{})
 	f.store.background.Go(func() {
 		if err := f.rebuild(f.store.open); err != nil && f.store.open.Err() == nil {

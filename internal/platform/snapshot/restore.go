@@ -41,6 +41,9 @@ func (s *Store) Restore(ctx context.Context, l *ledgerstore.Ledger) error {
 			break
 		}
 		s.refused[c.revision] = true
+		if errors.Is(err, errDamaged) {
+			s.damaged()
+		}
 		if errors.Is(err, errFormats) {
 			s.log.InfoContext(ctx, "a snapshot does not fit", "snapshot", c.name, "why", err)
 		} else {
@@ -135,11 +138,15 @@ func (s *Store) resume(ctx context.Context, from candidate, saved *state, restor
 		_ = os.Remove(s.path())
 		return fmt.Errorf("the snapshot %s could not be loaded; start again: %w", from.name, err)
 	}
+	size := saved.size
+	for _, f := range saved.Files {
+		size -= int64(len(f.Tail)) // it comes and goes, and would hide what grows
+	}
 	level := slog.LevelDebug
 	if from.revision != 0 {
 		level = slog.LevelInfo
 	}
-	s.log.Log(ctx, level, "starting from a snapshot", "snapshot", from.name, "sequence", saved.Sequence, "commits", saved.Commits)
+	s.log.Log(ctx, level, "starting from a snapshot", "snapshot", from.name, "sequence", saved.Sequence, "commits", saved.Commits, "bytes", size)
 	return nil
 }
 

@@ -2,23 +2,30 @@ package snapshot_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/platform/config"
 	"github.com/remit/remit/internal/platform/mesh"
+	"github.com/remit/remit/internal/platform/natsd"
+	"github.com/remit/remit/internal/platform/service"
 	"github.com/remit/remit/internal/platform/snapshot"
 	"github.com/remit/remit/internal/store/erasure"
 	"github.com/remit/remit/internal/store/ledger"
+	"github.com/remit/remit/internal/testkit/servicetest"
 )
 
 func (w *world) dial() *nats.Conn {
@@ -300,4 +307,35 @@ func causes(commits ...*ledger.Commit) (all []string) {
 		all = append(all, c.Events[0].Cause)
 	}
 	return all
+}
+
+func TestAUserWithoutThePermissionGoesOnWithItsOwn(t *testing.T) {
+	t.Parallel()
+	w := &world{t: t}
+	options := natsd.Options(t.TempDir())
+	options.Users = []*server.User{{Username: "admin"}, {Username: "service", Permissions: &server.Permissions{
+		Publish: &server.SubjectPermission{Deny: []string{"$JS.API.STREAM.*." + snapshot.Stream}},
+	}}}
+	running, err := natsd.Start(options)
+	w.must(err)
+	defer running.Stop()
+	dial := func(user string) (*nats.Conn, error) {
+		return nats.Connect("", nats.InProcessServer(running), nats.UserInfo(user, ""), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+	}
+	admin, err := dial("admin")
+	w.must(err)
+	defer admin.Close()
+	w.must(service.CreateStreams(t.Context(), admin, 1, false))
+
+	host := service.Host{Config: config.Default(), Log: slog.New(slog.NewTextHandler(&w.logs, &slog.HandlerOptions{Level: slog.LevelDebug}))}
+	host.Config.Data, host.Dial = t.TempDir(), func(string) (*nats.Conn, error) { return dial("service") }
+	for range 2 {
+		servicetest.Run(t, host, service.Service{Name: "test", Run: func(ctx context.Context, deps *service.Deps) error {
+			w.must(deps.Follow(ctx))
+			_, err := deps.Ledger.Record(ctx, "team", "flow.f", ledger.Entry{Events: []*ledgerv1.Event{{}}})
+			return errors.Join(err, deps.Serve(ctx))
+		}}).Stop()
+	}
+	w.logged("WARN", "cannot share", "remit init --deployment")
+	w.logged("starting from a snapshot", "test-1")
 }

@@ -30,12 +30,13 @@ type Store struct {
 	log     *slog.Logger
 	process string
 	// dir is this replica's own folder, or "" if it could get none. It is temporary unless lock is set.
-	dir    string
-	lock   *flock.Flock
-	shelf  *shelf
-	ledger *ledgerstore.Ledger
-	hide   func(*ledger.Commit) *ledger.Commit
-	due    chan struct{}
+	dir     string
+	lock    *flock.Flock
+	shelf   *shelf
+	ledger  *ledgerstore.Ledger
+	hide    func(*ledger.Commit) *ledger.Commit
+	damaged func()
+	due     chan struct{}
 	// open ends at Close, and the background work with it.
 	open       context.Context
 	close      context.CancelFunc
@@ -84,7 +85,7 @@ type summary struct {
 
 func newStore(grants *grant.Tree, log *slog.Logger) *Store {
 	s := &Store{
-		log: log, hide: func(c *ledger.Commit) *ledger.Commit { return c }, due: make(chan struct{}, 1), next: saveEvery,
+		log: log, damaged: func() {}, hide: func(c *ledger.Commit) *ledger.Commit { return c }, due: make(chan struct{}, 1), next: saveEvery,
 		refused: map[uint64]bool{}, summaries: map[string]summary{}, files: map[string]*File{}, journal: newJournal(grants),
 	}
 	s.open, s.close = context.WithCancel(context.Background())
@@ -120,6 +121,9 @@ func (s *Store) Close() {
 
 // HideWith has each commit pass through hide as it is saved, to take out what has been erased.
 func (s *Store) HideWith(hide func(*ledger.Commit) *ledger.Commit) { s.hide = hide }
+
+// OnDamage has hook called each time that a snapshot is found damaged, or a block with no good copy.
+func (s *Store) OnDamage(hook func()) { s.damaged = hook }
 
 // Add adds views of what is live. They must end in the same state whether or not they
 // are shown settled runs, grants that are gone, direct tool calls and channel messages.
