@@ -50,7 +50,7 @@ func TestCompose(t *testing.T) {
 	c.certificatesAreWatched(replicas)
 	c.reloadsAreWatched(replicas[slices.Index(six, "bidding")])
 	c.aNewReleaseStartsFromSharedSnapshots(replicas)
-	if out := replicas[len(six)-1].exec("key", "recover"); !strings.Contains(out, c.token()) || strings.Contains(out, "Violation") {
+	if out := replicas[len(six)-1].exec("key", "recover"); !strings.Contains(out, c.token()) || strings.Contains(out, "Violation") || strings.Contains(out, "WARN") {
 		t.Errorf("remit key recover, as authority: %s", out)
 	}
 

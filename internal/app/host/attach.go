@@ -17,6 +17,7 @@ import (
 	"github.com/remit/remit/internal/base/secret"
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/platform/config"
+	"github.com/remit/remit/internal/platform/mesh"
 	"github.com/remit/remit/internal/platform/service"
 	"github.com/remit/remit/internal/store/ledger"
 )
@@ -80,9 +81,19 @@ func RecoverToken(ctx context.Context, cfg *config.Config, log *slog.Logger) (to
 		done()
 		return nil
 	}
-	err = service.Run(reading, service.Host{Config: cfg, Log: log, Dial: dial}, service.Service{Name: "recover", Run: read})
+	err = runBesideAuthority(reading, cfg, log, dial, read)
 	if token == "" {
 		return "", cmp.Or(err, ctx.Err())
 	}
 	return token, keyring.SaveOperatorToken(cfg.Data, token)
+}
+
+// runBesideAuthority runs a command that follows the ledger where the token key is. It may start from authority's shared snapshots.
+func runBesideAuthority(ctx context.Context, cfg *config.Config, log *slog.Logger, dial dialer, run func(context.Context, *service.Deps) error) error {
+	key, err := digestKey(cfg)
+	if err != nil {
+		return err
+	}
+	host := service.Host{Config: cfg, Log: log, Dial: dial, SnapshotKey: key, BorrowsFrom: mesh.Authority}
+	return service.Run(ctx, host, service.Service{Name: "recover", Run: run})
 }

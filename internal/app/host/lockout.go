@@ -50,7 +50,7 @@ func Lockouts(ctx context.Context, cfg *config.Config, log *slog.Logger, ring *k
 		done()
 		return nil
 	}
-	err = service.Run(reading, service.Host{Config: cfg, Log: log, Dial: dial}, service.Service{Name: "recover", Run: read})
+	err = runBesideAuthority(reading, cfg, log, dial, read)
 	if found == nil {
 		return nil, cmp.Or(err, ctx.Err(), errors.New("the ledger was not read"))
 	}

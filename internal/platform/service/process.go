@@ -53,6 +53,8 @@ type Host struct {
 	SnapshotKey []byte
 	// Alone is set if the process has no other replica.
 	Alone bool
+	// BorrowsFrom, if set, names the service whose shared snapshots the process may start from. It then shares none of its own.
+	BorrowsFrom string
 }
 
 // process is what the services in one process share.

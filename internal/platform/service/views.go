@@ -103,7 +103,7 @@ func (p *process) shareSnapshots(deps *Deps) error {
 	if p.host.Alone && retention.LedgerSecs == 0 {
 		return nil
 	}
-	sharing := snapshot.Sharing{NATS: p.reads, Key: p.host.SnapshotKey}
+	sharing := snapshot.Sharing{NATS: p.reads, Key: p.host.SnapshotKey, BorrowsFrom: p.host.BorrowsFrom}
 	if deps.Archive != nil {
 		sharing.Blocks, sharing.BlocksAt = deps.Archive.Bucket("snapshots/"), retention.Archive
 	}

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/remit/remit/internal/store/ledger"
 	"github.com/remit/remit/internal/store/ledgerstore"
@@ -95,8 +96,10 @@ func (s *Store) candidates(ctx context.Context) (found []candidate) {
 
 var errFormats = errors.New("a view's format has changed")
 
+// checkFormats lets a snapshot have summaries that the store does not.
 func (s *Store) checkFormats(saved string) error {
-	if own := s.formats(); saved != own {
+	own, has := s.formats(), strings.Fields(saved)
+	if slices.ContainsFunc(strings.Fields(own), func(format string) bool { return !slices.Contains(has, format) }) {
 		return fmt.Errorf("%w: it has %s, and this release has %s", errFormats, saved, own)
 	}
 	return nil

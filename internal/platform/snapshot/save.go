@@ -64,7 +64,7 @@ func (s *Store) saveAndShare(ctx context.Context, beforeWrite func() error) (sav
 	if h == nil || s.dir == "" {
 		return err, nil
 	}
-	changed := s.saved == nil || s.saved.Sequence != h.Sequence || s.saved.Shelf != h.Shelf
+	changed := s.saved == nil || s.saved.Sequence != h.Sequence || s.saved.Formats != h.Formats || s.saved.Shelf != h.Shelf
 	for name, f := range s.files {
 		if stream != nil && shareErr == nil {
 			shareErr = f.share(ctx, h.Files[name].Blocks)

@@ -18,13 +18,13 @@ const claimLasts, claimHolds = time.Minute, 5 * time.Second
 // Share has the store exchange snapshots with the other replicas of its process. It comes before Restore.
 func (s *Store) Share(with Sharing) error {
 	js, err := jetstream.New(with.NATS)
-	s.shelf = &shelf{Sharing: with, process: s.process, js: js}
+	s.shelf = &shelf{Sharing: with, process: cmp.Or(with.BorrowsFrom, s.process), js: js}
 	return err
 }
 
 // openShelf gives nil if the store does not share.
 func (s *Store) openShelf(ctx context.Context) (jetstream.Stream, error) {
-	if s.shelf == nil {
+	if s.shelf == nil || s.shelf.BorrowsFrom != "" {
 		return nil, nil
 	}
 	stream, err := s.shelf.open(ctx)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -338,4 +339,18 @@ func TestAUserWithoutThePermissionGoesOnWithItsOwn(t *testing.T) {
 	}
 	w.logged("WARN", "cannot share", "remit init --deployment")
 	w.logged("starting from a snapshot", "test-1")
+}
+
+func TestACommandBorrowsAServicesSnapshotAndSharesNone(t *testing.T) {
+	w := newWorld(t)
+	w.twoShared()
+	w.end("next")
+	host, before, shown := w.host(), w.shelf(), []*ledger.Commit{}
+	host.BorrowsFrom = "test"
+	servicetest.Run(t, host, service.Service{Name: "command", Run: func(ctx context.Context, deps *service.Deps) error {
+		return errors.Join(deps.Follow(ctx, func(c *ledger.Commit) { shown = append(shown, c) }), deps.Serve(ctx))
+	}}).Stop()
+	if got := causes(shown...); !slices.Equal(got, []string{"next", "next ends"}) || !maps.EqualFunc(before, w.shelf(), bytes.Equal) {
+		t.Errorf("it was shown %q, or has written", got)
+	}
 }

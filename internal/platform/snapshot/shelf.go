@@ -32,6 +32,8 @@ type Sharing struct {
 	NATS *nats.Conn
 	// Key signs snapshots. Without one they are only checked for damage.
 	Key []byte
+	// BorrowsFrom, if set, has the store read another process's snapshots, and write none.
+	BorrowsFrom string
 	// Blocks, if set, takes the blocks of files in place of NATS. BlocksAt names it.
 	Blocks   *blob.Bucket
 	BlocksAt string
