@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"io"
+	"math"
 
 	"github.com/klauspost/compress/zstd"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -117,7 +118,7 @@ func (a *Archive) readPack(ctx context.Context, key string, send func(Message) e
 			return nil, err
 		}
 		sum, packed := [sha256.Size]byte(frame), frame[sha256.Size:]
-		messages, err := decodeFrame(key, sum, packed)
+		messages, err := decodeFrame(key, sum, packed, everything)
 		if err != nil {
 			return nil, err
 		}
@@ -143,13 +144,16 @@ func misplaced(key string, t *table) error {
 	return damaged(key, "holds messages %d to %d, which belong elsewhere", t.First, t.Last)
 }
 
-// decodeFrame gives at least one message.
-func decodeFrame(key string, sum [sha256.Size]byte, packed []byte) (messages []Message, _ error) {
+// everything selects all of a frame.
+var everything = bounds{0, math.MaxUint64}
+
+// decodeFrame gives the messages whose sequences are wanted. A frame has at least one.
+func decodeFrame(key string, sum [sha256.Size]byte, packed []byte, wanted bounds) (messages []Message, _ error) {
 	if sha256.Sum256(packed) != sum {
 		return nil, damaged(key, "has a frame that fails its checksum")
 	}
 	plain, err := decompressor.DecodeAll(packed, nil)
-	whole := err == nil
+	whole := err == nil && len(plain) > 0
 	skip := func(n int) {
 		whole = whole && n >= 0
 		plain = plain[max(n, 0):]
@@ -162,9 +166,11 @@ func decodeFrame(key string, sum [sha256.Size]byte, packed []byte) (messages []M
 	for whole && len(plain) > 0 {
 		sequence, n := protowire.ConsumeVarint(plain)
 		skip(n)
-		messages = append(messages, Message{sequence, string(field()), string(field()), field()})
+		if subject, traceparent, data := field(), field(), field(); wanted.First <= sequence && sequence <= wanted.Last {
+			messages = append(messages, Message{sequence, string(subject), string(traceparent), data})
+		}
 	}
-	if !whole || len(messages) == 0 {
+	if !whole {
 		return nil, damaged(key, "has a frame that cannot be read")
 	}
 	return messages, nil

@@ -118,7 +118,7 @@ func (s *seeker) seek(ctx context.Context, held *heldFrame, ext string, sequence
 		return Message{}, cmp.Or(err, ErrNoCommit)
 	}
 	if i := t.find(sequence + 1); held.table != t || held.index != i {
-		messages, err := s.archive.readFrame(ctx, key, t, i)
+		messages, err := s.archive.readFrame(ctx, key, t, i, everything)
 		if err != nil {
 			return Message{}, err
 		}

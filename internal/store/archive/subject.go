@@ -48,12 +48,12 @@ func (a *Archive) lookUp(ctx context.Context, file indexFile, hash uint64, found
 		return err
 	}
 	for i := t.find(hash); i < len(t.frames) && t.frames[i].first <= hash; i++ {
-		rows, err := a.readFrame(ctx, file.key(), t, i)
+		rows, err := a.readFrame(ctx, file.key(), t, i, bounds{hash, hash})
 		if err != nil {
 			return err
 		}
 		for _, row := range rows {
-			for sequence := uint64(0); row.Sequence == hash && len(row.Data) > 0; {
+			for sequence := uint64(0); len(row.Data) > 0; {
 				distance, n := binary.Uvarint(row.Data)
 				if n <= 0 {
 					return damaged(file.key(), "has a row that cannot be read")

@@ -122,7 +122,7 @@ func (a *Archive) cachedTable(ctx context.Context, key string, check func(*table
 	return t, nil
 }
 
-func (a *Archive) readFrame(ctx context.Context, key string, t *table, i int) ([]Message, error) {
+func (a *Archive) readFrame(ctx context.Context, key string, t *table, i int, wanted bounds) ([]Message, error) {
 	from, to := t.frames[i].offset+frameHeaderBytes, t.end
 	if i+1 < len(t.frames) {
 		to = t.frames[i+1].offset
@@ -135,7 +135,7 @@ func (a *Archive) readFrame(ctx context.Context, key string, t *table, i int) ([
 		a.tables.Remove(key) // the pack may have been rewritten
 		return nil, err
 	}
-	messages, err := decodeFrame(key, t.frames[i].sum, packed)
+	messages, err := decodeFrame(key, t.frames[i].sum, packed, wanted)
 	if err != nil {
 		a.tables.Remove(key)
 	}
