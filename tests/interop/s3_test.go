@@ -117,7 +117,8 @@ func TestTheArchiveInS3(t *testing.T) {
 	t.Run("a missing bucket is away, and not damaged or empty", func(t *testing.T) {
 		_, atEnd := open("absent").End(ctx)
 		_, atRead := open("absent").At(ctx, 5)
-		for _, err := range []error{atEnd, atRead} {
+		_, atIndex := open("absent").Index(ctx, &ledgerv1.LedgerTrimmed{Through: 1, Index: "index/1.json"}, 2)
+		for _, err := range []error{atEnd, atRead, atIndex} {
 			if err == nil || errors.Is(err, archive.ErrDamaged) || strings.Contains(err.Error(), "dummy-secret") {
 				t.Errorf("got %v", err)
 			}

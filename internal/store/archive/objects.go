@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/aws/smithy-go"
 	"gocloud.dev/blob"
 	"gocloud.dev/gcerrors"
 )
@@ -26,12 +27,17 @@ func failed(key string, err error) error {
 	switch code := gcerrors.Code(err); {
 	case err == nil:
 		return nil
-	case code == gcerrors.NotFound:
+	case code == gcerrors.NotFound && !noBucket(err):
 		return damaged(key, "%w", errMissing)
 	case code == gcerrors.FailedPrecondition:
 		return fmt.Errorf("the archive's %s %w", key, errExists)
 	}
 	return fmt.Errorf("the archive is unavailable: %w", err)
+}
+
+func noBucket(err error) bool {
+	answer, ok := errors.AsType[smithy.APIError](err)
+	return ok && answer.ErrorCode() == "NoSuchBucket"
 }
 
 func ignore(err, expected error) error {
