@@ -1,7 +1,6 @@
 package archive
 
 import (
-	"encoding/binary"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -15,14 +14,17 @@ import (
 	"github.com/remit/remit/internal/gen/ledgerv1"
 )
 
-var scale = flag.Uint64("commits", 5000, "how many commits TestScale stores, five to a subject")
+var (
+	scale       = flag.Uint64("commits", 5000, "how many commits TestScale stores, five to a subject")
+	commitBytes = flag.Int("bytes", 1000, "the size of each one's body")
+)
 
 // scaleSubject has each run's five commits a hundred apart, as when a hundred runs are in progress.
 func scaleSubject(sequence uint64) string {
 	return fmt.Sprintf("ledger.acme.run.run_%024d", (sequence-1)/500*100+(sequence-1)%100)
 }
 
-// TestScale logs rates and the live heap. A commit has 1,000 bytes, of which 200 are random, and an inline payload of 100.
+// TestScale logs rates and the live heap. A fifth of a body is random, and its inline payload is a tenth as large.
 func TestScale(t *testing.T) {
 	ctx, a, random, end := t.Context(), Over(Folder(t.TempDir())), rand.NewChaCha8([32]byte{}), *scale/500*500
 	var peak uint64
@@ -47,9 +49,9 @@ func TestScale(t *testing.T) {
 		for first := uint64(1); first <= end; first += 4096 {
 			var batch []Message
 			for n := first; n <= min(end, first+4095); n++ {
-				body := binary.BigEndian.AppendUint64(slices.Repeat([]byte("an event "), 111)[:992], n)
-				_, _ = random.Read(body[:200])
-				data := must(proto.Marshal(&ledgerv1.Record{Body: body, Attachments: []*ledgerv1.Attachment{{Data: body[150:250]}}}))
+				body := slices.Repeat([]byte("one event "), *commitBytes/10)
+				_, _ = random.Read(body[:len(body)/5])
+				data := must(proto.Marshal(&ledgerv1.Record{Body: body, Attachments: []*ledgerv1.Attachment{{Data: body[:len(body)/10]}}}))
 				batch = append(batch, Message{Sequence: n, Subject: scaleSubject(n), Data: data})
 			}
 			check(t, a.Append(ctx, first, batch[len(batch)-1].Sequence, batch))
