@@ -3,8 +3,10 @@
 package console
 
 import (
+	"context"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -53,7 +55,7 @@ type link struct {
 func newLink(t *testing.T, gateway string) *link {
 	l, proxy := &link{}, httputil.NewSingleHostReverseProxy(must.Get(url.Parse(gateway)))
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		l.mu.Lock()
 		l.seen = append(l.seen, r.URL.Path)
 		part, mishap := l.part, l.mishap
@@ -64,7 +66,9 @@ func newLink(t *testing.T, gateway string) *link {
 			proxy.ServeHTTP(w, r)
 		}
 	}))
-	t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
+	server.Config.BaseContext = func(net.Listener) context.Context { return t.Context() } // frees what a failed test left waiting
+	server.Start()
+	t.Cleanup(server.Close)
 	l.URL = server.URL
 	return l
 }
