@@ -49,6 +49,7 @@ func Run(ctx context.Context, deps *service.Deps) (err error) {
 	if err := deps.Follow(ctx, s.flows.Apply, s.tools.Apply, s.runs.Apply); err != nil {
 		return err
 	}
+	s.runs.CaughtUp()
 	if err := s.tools.Start(ctx); err != nil {
 		return err
 	}

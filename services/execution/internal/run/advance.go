@@ -17,7 +17,7 @@ func (tx *Tx) Advance() { tx.AdvanceUntil(func() bool { return false }) }
 
 // AdvanceUntil is Advance, but asks after each task whether that is enough. It leaves the state Busy with the rest.
 func (tx *Tx) AdvanceUntil(enough func() bool) {
-	for more := true; more && tx.Status == Running && !tx.Full() && tx.outage == nil; more = !enough() {
+	for more := true; more && tx.Status == Running && !tx.Full() && tx.outage == nil; more = tx.unfinished == 0 || !enough() {
 		if tx.copying() {
 			if !tx.copyNext() {
 				return
@@ -36,9 +36,6 @@ func (tx *Tx) AdvanceUntil(enough func() bool) {
 			tx.advanceTask(t)
 		}
 		tx.admitted = nil
-	}
-	if tx.Status == Running && tx.unfinished == 0 && len(tx.visited) > 0 { // so that the next step completes the run
-		tx.due.add(tx.visited[0])
 	}
 	if tx.Status == Running && tx.runHasSlot() { // Busy cannot tell that a held task has a slot
 		if t := tx.unhold(nil); t != nil {

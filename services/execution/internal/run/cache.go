@@ -16,7 +16,9 @@ type cache struct {
 	values []derivedValue // the least recently used first
 	size   int
 	items  map[string][]json.RawMessage
-	nodes  map[string][]*plan.Task
+	// itemBytes is the size of the lists that have been put in items.
+	itemBytes int
+	nodes     map[string][]*plan.Task
 }
 
 type derivedValue struct {

@@ -58,6 +58,36 @@ func (s *State) unhold(under *Task) *Task {
 	return nil
 }
 
+// forgetUndone lets go of tasks that a decision made and took back, or a wide expansion would be in memory twice.
+// It leaves them in a queue that is much longer, which skips them as it reaches them.
+func (s *State) forgetUndone(undone []*Task) {
+	sweep := func(q *queue) {
+		if len(q.tasks) <= 8*len(undone) {
+			old := q.tasks
+			*q = queue{}
+			for _, t := range old {
+				if s.tasks[t.Name] == t {
+					q.push(t)
+				}
+			}
+		}
+	}
+	if len(undone) == 0 {
+		return
+	}
+	for _, t := range undone {
+		delete(s.due.held, t)
+	}
+	sweep(&s.due.queue)
+	for _, q := range s.due.held {
+		sweep(q)
+	}
+	s.due.crowds = slices.DeleteFunc(s.due.crowds, func(c *crowd) bool {
+		sweep(&c.queue)
+		return len(c.tasks) == 0
+	})
+}
+
 func (d *dueList) remind(t *Task, at time.Time) {
 	heap.Push(&d.reminders, reminder{t, t.deadline, at})
 }

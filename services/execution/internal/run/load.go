@@ -46,7 +46,7 @@ func (r *Reader) Load() Load {
 	if r.planBytes == 0 && r.Plan != nil && r.Started.Version == 0 { // a stored flow's plan is shared
 		r.planBytes = planBytes(r.Plan.Tasks, int(r.Started.Spec.GetSize()))
 	}
-	return Load{runBytes + r.Size() + r.planBytes + r.decoded.size*decodedGrowth, r.active, r.hosted}
+	return Load{runBytes + r.Size() + r.planBytes, r.active, r.hosted}
 }
 
 // Load is what the run would take as it starts.
@@ -67,8 +67,11 @@ func planBytes(nodes []*plan.Task, specBytes int) int {
 	return size
 }
 
+// Decoded is roughly how much memory the decoded payloads hold.
+func (s *State) Decoded() int { return s.decoded.size*decodedGrowth + s.decoded.itemBytes }
+
 // Shed drops the decoded payloads, which are read again when they are needed.
-func (s *State) Shed() { s.decoded.values, s.decoded.size = nil, 0 }
+func (s *State) Shed() { s.decoded = cache{nodes: s.decoded.nodes} }
 
 // crowd is the tasks that wait for the same room, oldest first.
 type crowd struct {

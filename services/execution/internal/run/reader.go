@@ -67,6 +67,7 @@ func (r *Reader) item(t *Task) ([]byte, error) {
 	items, err := remember(&r.decoded.items, string(list.Digest), func() (items []json.RawMessage, err error) {
 		data, err := r.Bytes(list)
 		if err == nil {
+			r.decoded.itemBytes += len(data)
 			err = json.Unmarshal(data, &items)
 		}
 		return items, err

@@ -6,7 +6,10 @@ import "slices"
 func (s *State) begin() {
 	runFields, tasks := s.runFields, len(s.order)
 	s.inTx = true
-	s.undo = append(s.undo, func() { s.runFields, s.order = runFields, s.order[:tasks] })
+	s.undo = append(s.undo, func() {
+		s.forgetUndone(s.order[tasks:])
+		s.runFields, s.order = runFields, slices.Delete(s.order, tasks, len(s.order))
+	})
 }
 
 // rollBack takes back all that was applied since begin.

@@ -153,10 +153,8 @@ func (a *actor) take(namespace string, held, more run.Load) error {
 // account charges what the run has come to, and notes what it waits for. It needs the lock.
 func (a *actor) account() {
 	reader := a.state.Read(run.World{Plan: a.plan})
-	if a.room.charge(a, a.namespace, reader.Load()); !a.room.fits(a, run.Load{Bytes: largeGrowth + 1}) {
-		a.state.Shed()
-		a.room.charge(a, a.namespace, reader.Load())
-	}
+	a.room.charge(a, a.namespace, reader.Load())
+	a.decoded.keep(a)
 	if a.wants = a.state.Wants(); a.wants != nil && !a.listed {
 		a.listed, a.room.waiting = true, append(a.room.waiting, a)
 	}

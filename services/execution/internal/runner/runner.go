@@ -11,6 +11,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/remit/remit/internal/base/turns"
@@ -60,6 +61,7 @@ type Runner struct {
 	// running counts the runs in progress, by namespace.
 	running map[string]int
 	room    room
+	decoded decoded
 	// ended are the actors that keep an ended run, oldest first, and endedBytes the sum of their sizes.
 	ended      []*actor
 	endedBytes int
@@ -72,6 +74,7 @@ type Runner struct {
 func New(deps *service.Deps, compile Compile, perform Perform) *Runner {
 	r := &Runner{deps: deps, compile: compile, perform: perform, actors: map[string]*actor{}, running: map[string]int{}}
 	r.room, r.cpu, r.turns = newRoom(deps.Config.Limits), newGate(), newGate()
+	r.decoded.sizes = map[*actor]int{}
 	r.ctx, r.stop = context.WithCancel(context.Background())
 	return r
 }
@@ -115,16 +118,22 @@ func (r *Runner) Running(namespace string) int {
 	return r.running[namespace]
 }
 
+// CaughtUp must come between reading the ledger and serving, so that every run is charged before any asks for room.
+func (r *Runner) CaughtUp() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, a := range r.actors {
+		if !a.awake {
+			a.foldPiled()
+			a.account()
+		}
+	}
+}
+
 // Run takes up the runs that the ledger left unfinished, and keeps their time until ctx ends.
 func (r *Runner) Run(ctx context.Context) {
 	r.mu.Lock()
 	r.since = time.Now()
-	for _, a := range r.actors {
-		if !a.awake {
-			a.foldPiled()
-			a.account() // before any run asks for room
-		}
-	}
 	for _, a := range r.actors {
 		a.mail.due = true
 		a.wake()
@@ -195,22 +204,22 @@ func (r *Runner) remove(a *actor) {
 }
 
 // start begins a commit's effects. Any that a stopping replica leaves undone are taken over at their deadlines.
-func (r *Runner) start(ctx context.Context, ref Ref, sequence uint64, effects []run.Effect) (performed *sync.WaitGroup) {
-	performed = new(sync.WaitGroup)
+func (r *Runner) start(ctx context.Context, ref Ref, sequence uint64, effects []run.Effect) (unfinished *atomic.Int64) {
+	unfinished = new(atomic.Int64)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.draining {
-		return performed
+		return unfinished
 	}
-	performed.Add(len(effects))
+	unfinished.Store(int64(len(effects)))
 	for _, effect := range effects {
 		r.effects.Go(func() {
-			defer performed.Done()
+			defer unfinished.Add(-1)
 			defer r.recoverPanic(ref.ID, func() {})
 			if r.deps.Ledger.Await(ctx, sequence) == nil {
 				r.perform(ctx, ref, effect)
 			}
 		})
 	}
-	return performed
+	return unfinished
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"runtime"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/remit/remit/internal/base/turns"
@@ -18,7 +18,7 @@ const (
 	lightTasks = 64
 	// A step starts no more tasks after lightSlice, or in a heavy run after heavySlice or hostedPerStep hosted ones.
 	lightSlice, heavySlice = 100 * time.Millisecond, 10 * time.Millisecond
-	hostedPerStep          = 32
+	hostedPerStep          = 8
 	// A heavy run's turn lasts until the hosted tasks that it started are done, but at most this long for each.
 	// So quick tools are called as fast as there is CPU for, and slow ones hold up nobody.
 	holdPerHosted = 5 * time.Millisecond
@@ -51,7 +51,9 @@ func (a *actor) advance(namespace string, tx *run.Tx) {
 		wide := tx.Tasks() > lightTasks // it may have become so in this step
 		return time.Now().After(until) || wide && (tx.Effects() >= hostedPerStep || !a.takeTurn(namespace))
 	})
-	a.slow = time.Now().After(until)
+	if a.slow = time.Now().After(until); !tx.Busy() && tx.Effects() == 0 { // so little that the next run need not wait for its commit
+		a.endTurn(nil, nil)
+	}
 }
 
 func (a *actor) takeTurn(namespace string) bool {
@@ -66,7 +68,7 @@ func (a *actor) takeTurn(namespace string) bool {
 }
 
 // endTurn hands on the turn, if the actor has one, once the work that the step made has been absorbed.
-func (a *actor) endTurn(effects []run.Effect, performed *sync.WaitGroup) {
+func (a *actor) endTurn(effects []run.Effect, unfinished *atomic.Int64) {
 	namespace, sequence := a.turn, a.head.Sequence
 	if a.turn = ""; namespace == "" {
 		return
@@ -76,14 +78,17 @@ func (a *actor) endTurn(effects []run.Effect, performed *sync.WaitGroup) {
 		a.turns.Leave(namespace)
 		return
 	}
-	leave := sync.OnceFunc(func() { a.turns.Leave(namespace) })
 	go func() {
-		defer leave()
+		defer a.turns.Leave(namespace)
 		ctx, cancel := context.WithTimeout(a.ctx, mesh.Quick)
 		defer cancel()
-		if _ = a.deps.Ledger.Await(ctx, sequence); hosted > 0 {
-			defer time.AfterFunc(time.Duration(hosted)*holdPerHosted, leave).Stop()
-			performed.Wait()
+		_ = a.deps.Ledger.Await(ctx, sequence)
+		for range hosted * int(holdPerHosted/time.Millisecond) {
+			if unfinished.Load() == 0 {
+				return
+			}
+			time.Sleep(time.Millisecond)
+			runtime.Gosched() // behind all that is ready to run, so the wait stretches when the process is busy
 		}
 	}()
 }
