@@ -17,6 +17,7 @@ import (
 var (
 	seed   = flag.Int("seed", 0, "the first seed")
 	seeds  = flag.Int("seeds", 0, "how many seeds to run, in place of the usual few")
+	only   = flag.String("style", "", "run only the seeds of this style")
 	styles = []style{archived, bare, backedUp, trimmed}
 	usual  = []int{0, 4, 8, 12}
 )
@@ -39,6 +40,9 @@ func TestDamageGivesTheRightAnswerOrAClearError(t *testing.T) {
 	fixtures := map[style]*fixture{}
 	for _, seed := range chosen {
 		style := styles[seed%len(styles)]
+		if *only != "" && *only != string(style) {
+			continue
+		}
 		if fixtures[style] == nil {
 			fixtures[style] = record(t, style, *messages)
 		}
