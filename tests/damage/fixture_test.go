@@ -125,7 +125,7 @@ func record(t *testing.T, style style, messages int) *fixture {
 	f.revoked = revoked.Token
 	f.questions = append(f.questions,
 		question{token: f.ana, path: "/runs/" + open, part: "state"},
-		question{token: f.ana, path: "/runs", part: "runs.#.[run_id,state]"},
+		question{token: f.ana, path: "/runs?flow=echo", part: "runs.#.[run_id,state]"},
 		question{token: f.ana, path: "/flows/echo", part: "[name,version,digest]"},
 		question{token: r.Operator.Token, path: "/audit/events?type=TOOL_CALLED", part: "events.#.[call_id,run_id]"})
 	for i, q := range f.questions {

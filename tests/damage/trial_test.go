@@ -102,10 +102,11 @@ func (t *trial) serve() (unanswered error) {
 func (t *trial) survive() {
 	t.Helper()
 	found := t.check()
-	if err := t.serve(); err != nil {
-		if t.Logf("the gateway says: %v", err); len(found) == 0 {
-			t.Fatal("the check had found nothing")
+	if err := t.serve(); len(found) == 0 {
+		if err != nil {
+			t.Fatalf("the check found nothing, and the gateway says: %v", err)
 		}
+		return
 	}
 	for range 3 {
 		found = slices.DeleteFunc(t.check(), func(f check.Finding) bool { return f.Part == check.PartSnapshots })
@@ -137,7 +138,9 @@ func (t *trial) follow(found []check.Finding) {
 	case t.style == bare && eraseAdvice.MatchString(advice):
 		g := must.Get(t.start())
 		for _, f := range found {
-			if status, body := send(g.URL, g.Token.Reveal(), "POST /erase", `{"id": "`+eraseAdvice.FindStringSubmatch(f.Remedy)[1]+`"}`); status != http.StatusOK {
+			id := eraseAdvice.FindStringSubmatch(f.Remedy)[1]
+			send(g.URL, g.Token.Reveal(), "POST /runs/"+id+"/cancel", "{}") // which one that has ended refuses
+			if status, body := send(g.URL, g.Token.Reveal(), "POST /erase", `{"id": "`+id+`"}`); status != http.StatusOK {
 				t.Fatalf("the erasure: %s", body)
 			}
 		}

@@ -70,7 +70,7 @@ func (p *payloads) check(ctx context.Context, commit *ledger.Commit, report func
 				problem := fmt.Sprintf("payload %s of a %s event is damaged or missing", payload.Digest(ref.Digest), ledger.EventType(event))
 				f := Finding{Part: PartPayloads, Problem: problem, Sequence: commit.Sequence, Remedy: restorePayloads}
 				if owner := commit.Owner(i); owner != "" {
-					f.Remedy += ". To do without it, run `remit erase " + owner + "`"
+					f.Remedy += ". To do without it, run `remit erase " + owner + "` once that has ended"
 				}
 				report(f.hurting(ledger.Subject(commit.Namespace, commit.Topic)))
 			case !errors.Is(err, fault.ErrNotFound) && !errors.Is(err, archive.ErrDamaged):
