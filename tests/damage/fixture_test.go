@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -62,6 +63,18 @@ type question struct{ token, path, part, answer string }
 
 func (q question) ask(url string) (answer, body string) {
 	status, body := send(url, q.token, "GET "+q.path, "")
+	// A search that is slow ends its page early.
+	for events := gjson.Get(body, "events").Array(); strings.HasPrefix(q.path, "/audit/") && gjson.Get(body, "next_page_token").Str != ""; {
+		if status, body = send(url, q.token, "GET "+q.path+"&page_token="+gjson.Get(body, "next_page_token").Str, ""); status != http.StatusOK {
+			break
+		}
+		var all []string
+		events = append(events, gjson.Get(body, "events").Array()...)
+		for _, event := range events {
+			all = append(all, event.Raw)
+		}
+		body = fmt.Sprintf(`{"events": [%s], "next_page_token": %q}`, strings.Join(all, ","), gjson.Get(body, "next_page_token").Str)
+	}
 	return fmt.Sprint(status, " ", gjson.Get(body, q.part).Raw), body
 }
 
@@ -112,8 +125,9 @@ func record(t *testing.T, style style, messages int) *fixture {
 		r.Operator.Do("POST /channels/news/publish", `{"payload": %q}`, strings.Repeat("x", 1600)).Want(http.StatusOK)
 	}
 	if style == trimmed {
-		r.Until("a trim", func() bool {
-			return r.Operator.Get("/audit/events?type=LEDGER_TRIMMED&actor=remit/monitoring").Get("events.#").Int() > 0
+		r.Until("the messages are trimmed", func() bool {
+			trims := r.Operator.Get("/audit/events?type=LEDGER_TRIMMED").Get("events.#.trimmed").Array()
+			return slices.ContainsFunc(trims, func(commits gjson.Result) bool { return commits.Int() > int64(messages) })
 		})
 		r.Config.Retention.LedgerSecs = 3600
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -161,10 +162,14 @@ func (t *trial) follow(found []check.Finding) {
 		putBack(named[1])
 	case says("Put the object back"):
 		putBack(filepath.Join("archive", found[0].Path))
-	case says("move the archive aside"):
-		must.Get(0, errors.Join(os.Rename(t.path("archive"), t.path("archive.old")), os.Mkdir(t.path("archive"), 0o700)))
-	case says("remove that object"):
-		must.Get(0, os.Remove(t.path(filepath.Join("archive", found[0].Path))))
+	case says("restart monitoring"):
+		g := must.Get(t.start())
+		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) { // it gives no signal
+			if read, err := host.Check(t.Context(), t.cfg, quiet, func(check.Finding) {}); err == nil && read.Damaged == 0 {
+				break
+			}
+		}
+		must.Get(0, g.Stop())
 	default:
 		t.Fatal("that is no advice")
 	}

@@ -11,13 +11,13 @@ import (
 	"github.com/remit/remit/internal/store/audit"
 )
 
-// inArchive describes damage to the archive's copy of a message. The way out depends on whether NATS has all that the archive should.
+// inArchive describes damage to the archive's copy of a message. The way out depends on whether NATS still has it.
 func (r *reader) inArchive(damage error, sequence uint64) Finding {
 	f := Finding{Part: PartArchive, Problem: damage.Error(), Sequence: sequence, Remedy: putBack}
 	if d, ok := errors.AsType[*archive.Damage](damage); ok {
 		f.Path = d.Object
 	}
-	if r.trim == nil {
+	if sequence > r.trim.GetThrough() {
 		f.Remedy = archiveAgain
 	}
 	return f
@@ -40,9 +40,13 @@ func (c *checker) checkArchive(ctx context.Context, end uint64, tree, want audit
 	if !c.broken && end > c.trim.GetThrough() && tree.Checkpoint() != want.Checkpoint() {
 		c.report(Finding{Part: PartArchive, Problem: archive.ErrForked.Error()})
 	}
-	return errors.Join(
-		c.archive.CheckIndex(ctx, c.trim, func(damage *archive.Damage) { c.report(c.inArchive(damage, 0)) }),
-		c.archive.CheckPayloads(ctx, func(damage *archive.Damage) {
-			c.report(Finding{Part: PartArchive, Problem: damage.Error(), Path: damage.Object, Remedy: removeObject})
-		}))
+	advise := func(remedy string) func(*archive.Damage) {
+		return func(d *archive.Damage) {
+			c.report(Finding{Part: PartArchive, Problem: d.Error(), Path: d.Object, Remedy: remedy})
+		}
+	}
+	if err := c.archive.CheckIndex(ctx, c.trim, advise(indexAgain)); err != nil {
+		return err
+	}
+	return c.archive.CheckPayloads(ctx, advise(archiveAgain))
 }

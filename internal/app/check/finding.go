@@ -29,9 +29,9 @@ const (
 	restoreLedger = "Stop the services, and run `remit restore FILE` with a backup, or `remit restore` if there is an archive. " +
 		"If neither has all of it, add --accept-loss, which goes on without what is lost and ends every token"
 	restorePayloads = "Stop the services, and run `remit restore FILE` with a backup, or `remit restore` if there is an archive"
-	archiveAgain    = "NATS has all of the ledger: stop the services, move the archive aside, and start them, which writes it again"
+	archiveAgain    = "NATS still has that part: restart monitoring, which writes it again, as it does every six hours"
 	putBack         = "Put the object back from a copy of the archive, or from an earlier version in its bucket"
-	removeObject    = "Stop the services, remove that object, and start them, which writes it again from NATS"
+	indexAgain      = "Stop the services, and run `remit restore`, which builds the index again"
 	nothingLost     = "Nothing is lost: snapshots are a cache, and a service replaces what it cannot use"
 	startDev        = "Start `remit dev`, which mends it"
 )

@@ -55,7 +55,7 @@ func Load(dir string) (*Key, error) {
 	}
 	secret, err := hex.DecodeString(strings.TrimSpace(strings.TrimPrefix(string(text), "\uFEFF")))
 	if err != nil || len(secret) != keyBytes {
-		return nil, fmt.Errorf("%s must hold %d hexadecimal digits", path, 2*keyBytes)
+		return nil, fmt.Errorf("%s must hold %d hexadecimal digits: put a good copy back", path, 2*keyBytes)
 	}
 	// These fail only for lengths other than ours.
 	keys, _ := hkdf.Key(sha256.New, secret, nil, "remit connections", 2*keyBytes)
