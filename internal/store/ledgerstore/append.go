@@ -44,25 +44,28 @@ func (l *Ledger) Append(ctx context.Context, draft ledger.Draft) (*ledger.Commit
 		msg.Header.Set(telemetry.Header, commit.Traceparent)
 	}
 	unconfirmed := false
-	for began, try := time.Now(), l.send; ; try = l.publish {
-		own, guards, err := l.expect(ctx, draft)
+	var tried *ledger.Commit // the trim that the last try knew of
+	for began, first := time.Now(), true; ; first = false {
+		trim := l.Trimmed()
+		expected, err := l.expect(ctx, trim, draft)
 		if err != nil && unconfirmed { // the commit that it has found may be this one
 			return nil, errUnavailable
 		} else if err != nil {
 			return nil, err
 		}
-		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(own, 10))
-		if guards != nil {
-			commit.Sequence, err = l.publishGuarded(ctx, guards, draft.Guard != nil, msg)
+		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(expected.own, 10))
+		if expected.guard == nil && (first || trim != tried) { // a new trim fails whole batches, and all their commits come again at once
+			commit.Sequence, err = l.send(ctx, msg, expected.fence)
 		} else {
-			commit.Sequence, err = try(ctx, msg)
+			commit.Sequence, err = l.publishAlone(ctx, msg, expected.guard, expected.fence)
 		}
-		if err == nil {
+		if tried = trim; err == nil {
 			l.appended(commit)
 			return commit, nil
 		}
 		_, answered := errors.AsType[*jetstream.APIError](err)
 		if unconfirmed = unconfirmed || !answered; errors.Is(err, errAlone) {
+			_ = l.awaitTrim(ctx) // the next try finds what is wrong
 			continue
 		}
 		if errors.Is(err, nats.ErrMaxPayload) {

@@ -12,57 +12,45 @@ import (
 // lookUpFor leaves a caller time to be told that the archive is away.
 const lookUpFor = 3 * time.Second
 
-// expect gives the sequence at which NATS must find a draft's subject, and what it must find of others.
-//
-// A purged subject ends at 0 again, whatever it held. So 0 is expected only if the subject gained nothing up to the
-// last trim, and behind a fence: NATS must find that trim still the last, however long this process has paused.
-func (l *Ledger) expect(ctx context.Context, draft ledger.Draft) (own uint64, guards []ledger.Guard, err error) {
-	subject := ledger.Subject(draft.Namespace, draft.Topic)
-	if own = draft.After.Sequence; draft.Guard != nil {
-		guards = append(guards, *draft.Guard)
-	}
-	if !l.Purgeable() || subject == ledger.TrimSubject {
-		return own, guards, nil
-	}
-	trim, fenced := l.Trimmed(), false
-	if own, err = l.inNATS(ctx, trim, own); err != nil {
-		return 0, nil, err
-	}
-	if fenced = own == 0; fenced {
-		if err := l.unmoved(ctx, trim, draft.Namespace, draft.Topic, max(draft.After.Sequence, draft.Unused)); err != nil {
-			return 0, nil, err
-		}
-	}
-	if draft.Guard != nil {
-		if guards[0].Sequence, err = l.inNATS(ctx, trim, draft.Guard.Sequence); err != nil {
-			return 0, nil, err
-		}
-		if guards[0].Sequence == 0 {
-			fenced, err = true, l.unmoved(ctx, trim, draft.Namespace, ledger.AuthorityTopic, draft.Guard.Sequence)
-		}
-	}
-	if fenced {
-		guards = append(guards, fence(trim))
-	}
-	return own, guards, err
+// expectation is what NATS must find for a commit to be stored: where its own subject ends, and perhaps authority's and the trims'.
+type expectation struct {
+	own          uint64
+	guard, fence *ledger.Guard
 }
 
-// inNATS gives 0 in place of a sequence that has been purged.
-func (l *Ledger) inNATS(ctx context.Context, trim *ledger.Commit, sequence uint64) (uint64, error) {
-	if sequence > through(trim) {
-		return sequence, nil
+// expect works that out from the last trim that the views have seen.
+//
+// A purged subject ends at 0 again, whatever it held. So 0 is expected only if the subject gained nothing up to that
+// trim, and behind a fence: NATS must find that trim still the last, however long this process has paused.
+func (l *Ledger) expect(ctx context.Context, trim *ledger.Commit, draft ledger.Draft) (e expectation, err error) {
+	if !l.Purgeable() || draft.Topic == ledger.TrimTopic {
+		return expectation{own: draft.After.Sequence, guard: draft.Guard}, nil
 	}
-	if sequence <= l.purged.Load() {
-		return 0, nil
+	end := func(topic string, sequence, unused uint64) (uint64, error) {
+		if held, err := l.inNATS(ctx, trim, sequence); held || err != nil {
+			return sequence, err
+		}
+		e.fence = fence(trim)
+		return 0, l.unmoved(ctx, trim, draft.Namespace, topic, max(sequence, unused))
+	}
+	if e.own, err = end(draft.Topic, draft.After.Sequence, draft.Unused); err == nil && draft.Guard != nil {
+		e.guard = &ledger.Guard{Subject: draft.Guard.Subject}
+		e.guard.Sequence, err = end(ledger.AuthorityTopic, draft.Guard.Sequence, 0)
+	}
+	return e, err
+}
+
+// inNATS is false for 0, and for a sequence that has been purged.
+func (l *Ledger) inNATS(ctx context.Context, trim *ledger.Commit, sequence uint64) (bool, error) {
+	if sequence > through(trim) || sequence <= l.purged.Load() {
+		return sequence > through(trim), nil
 	}
 	purged, err := l.Purged(ctx)
 	if err != nil {
-		return 0, errUnavailable
+		return false, errUnavailable
 	}
-	if l.purged.Store(purged); sequence <= purged {
-		return 0, nil
-	}
-	return sequence, nil
+	l.purged.Store(purged)
+	return sequence > purged, nil
 }
 
 // unmoved gives ErrConflict if a subject has a commit after a sequence that a trim covers. NATS itself finds any later one.
@@ -89,14 +77,14 @@ func (l *Ledger) unmoved(ctx context.Context, trim *ledger.Commit, namespace, to
 
 // fence expects a trim, or none, to be the last. A cluster lets one expectation at a time be in flight for each
 // spelling of a subject, so it spells the trims' in one of many ways, and runs need not start one after another.
-func fence(trim *ledger.Commit) ledger.Guard {
+func fence(trim *ledger.Commit) *ledger.Guard {
 	tokens := strings.Split(ledger.TrimSubject, ".")
 	for i, token := range tokens {
 		if token == "x" && rand.IntN(2) == 0 { //nolint:gosec // it only spreads load
 			tokens[i] = "*"
 		}
 	}
-	guard := ledger.Guard{Subject: strings.Join(tokens, ".")}
+	guard := &ledger.Guard{Subject: strings.Join(tokens, ".")}
 	if trim != nil {
 		guard.Sequence = trim.Sequence
 	}

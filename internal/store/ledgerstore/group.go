@@ -46,6 +46,8 @@ type group struct {
 
 type member struct {
 	msg *nats.Msg
+	// fence is set if it may be stored only behind one; see expect.
+	fence *ledger.Guard
 	// turn gives it a slot, with the batch to send or else alone; or it tells of a batch that another sent.
 	turn chan turn
 }
@@ -57,23 +59,29 @@ type turn struct {
 	err      error
 }
 
-// send is publish for a commit's first try. It waits for a slot, which is never held longer than one publish.
+// send is publishAlone for a commit's first try. It waits for a slot, which is never held longer than one publish.
 // Authority's commits never wait, so that no flood delays a revocation.
-func (l *Ledger) send(ctx context.Context, msg *nats.Msg) (uint64, error) {
+func (l *Ledger) send(ctx context.Context, msg *nats.Msg, fence *ledger.Guard) (uint64, error) {
 	_, rest, _ := strings.Cut(msg.Subject, ".")
 	namespace, topic, _ := strings.Cut(rest, ".")
 	if l.clustered || len(msg.Data) > smallCommit || topic == ledger.AuthorityTopic {
-		return l.publish(ctx, msg)
+		return l.publishAlone(ctx, msg, nil, fence)
 	}
-	t := l.group.join(namespace, msg)
+	t := l.group.join(namespace, msg, fence)
 	if !t.slot {
 		return t.sequence, t.err
 	}
 	defer l.group.release()
 	if t.batch == nil {
-		return l.publish(ctx, msg)
+		return l.publishAlone(ctx, msg, nil, fence)
 	}
-	first, err := l.publishBatch(context.WithoutCancel(ctx), t.batch)
+	var msgs []*nats.Msg
+	for _, m := range t.batch {
+		if msgs = append(msgs, m.msg); m.fence != nil && (fence == nil || m.fence.Sequence < fence.Sequence) {
+			fence = m.fence // if the oldest holds, all are the same
+		}
+	}
+	first, err := l.publishBatch(context.WithoutCancel(ctx), msgs, fence)
 	if err != nil {
 		err = errAlone
 	}
@@ -83,14 +91,14 @@ func (l *Ledger) send(ctx context.Context, msg *nats.Msg) (uint64, error) {
 	return first, err
 }
 
-func (g *group) join(namespace string, msg *nats.Msg) turn {
+func (g *group) join(namespace string, msg *nats.Msg, fence *ledger.Guard) turn {
 	g.mu.Lock()
 	if g.busy < slots {
 		g.busy++
 		g.mu.Unlock()
 		return turn{slot: true}
 	}
-	m := &member{msg, make(chan turn, 1)}
+	m := &member{msg, fence, make(chan turn, 1)}
 	g.waiting.Push(namespace, m)
 	g.mu.Unlock()
 	select {
@@ -115,28 +123,33 @@ func (g *group) leave(namespace string, m *member) bool {
 func (g *group) release() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	switch n := min(g.waiting.Len(), mostBatch); {
-	case n == 0:
+	n := min(g.waiting.Len(), mostBatch)
+	if n == 0 {
 		g.busy--
-	case n < leastBatch:
-		g.waiting.Pop().turn <- turn{slot: true}
-	default:
-		batch := make([]*member, 0, n)
-		for size := 0; len(batch) < n && size < batchBytes; size += len(batch[len(batch)-1].msg.Data) {
-			batch = append(batch, g.waiting.Pop())
-		}
-		batch[0].turn <- turn{slot: true, batch: batch}
+		return
 	}
+	next := g.waiting.Pop()
+	if n == 1 || n < leastBatch && next.fence == nil { // one with a fence needs a batch anyway
+		next.turn <- turn{slot: true}
+		return
+	}
+	batch := append(make([]*member, 0, n), next)
+	for size := len(next.msg.Data); len(batch) < n && size < batchBytes; size += len(batch[len(batch)-1].msg.Data) {
+		batch = append(batch, g.waiting.Pop())
+	}
+	next.turn <- turn{slot: true, batch: batch}
 }
 
 // publishBatch gives the sequence of the first message. The server stores all of them in a row, or none.
-func (l *Ledger) publishBatch(ctx context.Context, batch []*member) (uint64, error) {
+// A message can expect only one subject's last sequence, so each guard that is not nil has an empty barrier before them.
+func (l *Ledger) publishBatch(ctx context.Context, msgs []*nats.Msg, guards ...*ledger.Guard) (uint64, error) {
+	batch := append(barriers(guards), msgs...)
 	ctx, cancel := context.WithTimeout(ctx, publishFor)
 	defer cancel()
 	nc, id := l.writer.Conn(), ids.New("b")
 	var msg *nats.Msg
 	for i, m := range batch {
-		msg = &nats.Msg{Subject: m.msg.Subject, Header: maps.Clone(m.msg.Header), Data: m.msg.Data}
+		msg = &nats.Msg{Subject: m.Subject, Header: maps.Clone(m.Header), Data: m.Data}
 		msg.Header.Set(batchHeader, id)
 		msg.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
 		if i == len(batch)-1 {
@@ -163,7 +176,7 @@ func (l *Ledger) publishBatch(ctx context.Context, batch []*member) (uint64, err
 	case ack.Count != uint64(len(batch)):
 		return 0, errors.New("the batch was acknowledged in part")
 	}
-	return ack.Seq - ack.Count + 1, nil
+	return ack.Seq - uint64(len(msgs)) + 1, nil
 }
 
 // awaitSync returns once every batch that a consumer has seen is on the disk. The server

@@ -48,7 +48,7 @@ func together(t *testing.T, l *Ledger, from int) (conflicts, batched int) {
 	commits, errs := make([]*ledger.Commit, leastBatch), make([]error, leastBatch)
 	var appends sync.WaitGroup
 	for range slots {
-		l.group.join("default", nil)
+		l.group.join("default", nil, nil)
 	}
 	for i := range commits {
 		draft := ledger.Draft{Namespace: "default", Topic: ledger.Topic("flow", fmt.Sprint(from+i)), Entry: ledger.Entry{Events: []*ledgerv1.Event{{}}}}
@@ -129,9 +129,9 @@ func TestACommitDoesNotWaitForALaneForEver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var g group
 		for range slots {
-			g.join("default", nil)
+			g.join("default", nil, nil)
 		}
-		if turn := g.join("default", nil); !errors.Is(turn.err, errAlone) || g.waiting.Len() > 0 {
+		if turn := g.join("default", nil, nil); !errors.Is(turn.err, errAlone) || g.waiting.Len() > 0 {
 			t.Errorf("it got %+v, and %d still wait", turn, g.waiting.Len())
 		}
 	})
@@ -142,7 +142,7 @@ func TestNamespacesTakeTurnsToCommit(t *testing.T) {
 		var g group
 		served := make(chan string, 8)
 		for _, namespace := range []string{"flood", "flood", "flood", "flood", "flood", "quiet"} {
-			go func() { g.join(namespace, nil); served <- namespace }()
+			go func() { g.join(namespace, nil, nil); served <- namespace }()
 			synctest.Wait()
 		}
 		for range slots {
@@ -159,9 +159,9 @@ func TestNamespacesTakeTurnsToCommit(t *testing.T) {
 func TestAuthorityNeverWaitsForASlot(t *testing.T) {
 	l := openEmpty(t)
 	for range slots {
-		l.group.join("default", nil)
+		l.group.join("default", nil, nil)
 	}
-	if _, err := l.send(t.Context(), &nats.Msg{Subject: ledger.Subject("default", ledger.AuthorityTopic)}); err != nil {
+	if _, err := l.send(t.Context(), &nats.Msg{Subject: ledger.Subject("default", ledger.AuthorityTopic)}, nil); err != nil {
 		t.Error(err)
 	}
 }

@@ -20,28 +20,40 @@ func (l *Ledger) Guard(namespace string) *ledger.Guard {
 	return &ledger.Guard{Subject: subject, Sequence: l.heads[subject].Sequence}
 }
 
-// publishGuarded sends a commit in an atomic batch, since a message can expect only one subject's
-// last sequence. Each guard is expected by an empty barrier. If inTurn is set, the first is authority's.
-func (l *Ledger) publishGuarded(ctx context.Context, guards []ledger.Guard, inTurn bool, msg *nats.Msg) (uint64, error) {
-	if inTurn {
+// mostFenced bounds a process's lone batches behind a fence. NATS takes 50 batches at once, and one server makes files for each.
+const mostFenced = 8
+
+// publishAlone sends one commit, in an atomic batch if it has authority's guard or a trim's fence.
+func (l *Ledger) publishAlone(ctx context.Context, msg *nats.Msg, guard, fence *ledger.Guard) (uint64, error) {
+	if guard == nil && fence == nil {
+		return l.publish(ctx, msg)
+	}
+	turn := l.fencing
+	if guard != nil {
 		// A cluster refuses writes to a subject while an expectation on it is in flight.
 		// One at a time leaves gaps, so that guarded commits cannot keep a revocation out.
-		shared, _ := l.guarding.LoadOrStore(guards[0].Subject, semaphore.NewWeighted(1))
-		turn := shared.(*semaphore.Weighted)
-		if err := turn.Acquire(ctx, 1); err != nil {
-			return 0, err
-		}
-		defer turn.Release(1)
+		shared, _ := l.guarding.LoadOrStore(guard.Subject, semaphore.NewWeighted(1))
+		turn = shared.(*semaphore.Weighted)
 	}
-	var batch []*member
+	waiting, cancel := context.WithTimeout(ctx, appendFor)
+	defer cancel()
+	if err := turn.Acquire(waiting, 1); err != nil {
+		return 0, err
+	}
+	defer turn.Release(1)
+	return l.publishBatch(ctx, []*nats.Msg{msg}, guard, fence)
+}
+
+func barriers(guards []*ledger.Guard) (msgs []*nats.Msg) {
 	for _, guard := range guards {
-		barrier := nats.NewMsg(barrierSubject)
-		barrier.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, guard.Subject)
-		barrier.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(guard.Sequence, 10))
-		batch = append(batch, &member{msg: barrier})
+		if guard != nil {
+			barrier := nats.NewMsg(barrierSubject)
+			barrier.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, guard.Subject)
+			barrier.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(guard.Sequence, 10))
+			msgs = append(msgs, barrier)
+		}
 	}
-	first, err := l.publishBatch(ctx, append(batch, &member{msg: msg}))
-	return first + uint64(len(guards)), err
+	return msgs
 }
 
 // unexpected reports that NATS stored nothing, because a subject did not end where it was expected to.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/remit/remit/internal/base/fault"
@@ -52,7 +53,8 @@ type Ledger struct {
 	progress progress
 	barrier  barrier
 	group    group
-	guarding sync.Map // by authority subject; see publishGuarded
+	guarding sync.Map // by authority subject; see publishAlone
+	fencing  *semaphore.Weighted
 	// latest is the last commit that the views have seen.
 	latest atomic.Pointer[ledger.Commit]
 	// lost ends when the stream turns out to lack what the views have seen.
@@ -95,6 +97,7 @@ func Open(ctx context.Context, nc *nats.Conn, log *slog.Logger) (*Ledger, error)
 	l.lost, l.lose = context.WithCancelCause(context.Background())
 	l.progress.waiting = map[uint64]chan struct{}{}
 	l.warnOfArchive.Interval = time.Minute
+	l.fencing = semaphore.NewWeighted(mostFenced)
 	l.epoch.Store(1)
 	return l, nil
 }

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -154,6 +156,34 @@ func TestAChainGoesOnFromItsTrimmedEnd(t *testing.T) {
 	}
 	if all := read(t, s.Ledger, "team", ledger.AnyTopic); len(all) != 8 || must(s.At(ctx, first.Sequence)).Id != first.Id {
 		t.Errorf("read %d commits, want 8", len(all))
+	}
+}
+
+func TestRunsThatStartTogetherShareAFence(t *testing.T) {
+	s := newTrimmed(t)
+	const runs = 100
+	start := func(l *ledgerstore.Ledger, stored func(*ledger.Commit, error)) {
+		var writers sync.WaitGroup
+		for i := range runs {
+			writers.Go(func() { stored(l.Append(t.Context(), ending(draft(ledger.RunTopic(strconv.Itoa(i)), ledger.Head{})))) })
+		}
+		writers.Wait()
+	}
+	meanwhile := func() {
+		start(s.Ledger, func(commit *ledger.Commit, err error) {
+			if must(s.At(t.Context(), must(commit, err).Sequence)).Id != commit.Id {
+				t.Errorf("message %d is another commit", commit.Sequence)
+			}
+		})
+		s.trim()
+	}
+	start(s.stale("HPUB ledger.", meanwhile, bytes.Clone), func(_ *ledger.Commit, err error) {
+		if err == nil {
+			t.Error("a stale writer started a run again")
+		}
+	})
+	if barriers := s.Trimmed().Trim().Through - runs; barriers >= runs {
+		t.Errorf("%d runs took %d barriers", runs, barriers)
 	}
 }
 
