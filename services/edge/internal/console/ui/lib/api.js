@@ -175,3 +175,10 @@ export async function signOut() {
 
 /** @param {StorageEvent} event Gives whether another tab signed in or out. */
 export const changesSignIn = (event) => event.key !== sessionKey;
+
+/**
+ * Has the edge read a text, and gives its structure.
+ * @param {"markdown" | "diff" | "patch"} as
+ * @param {{text: string} | {before: string, after: string}} texts
+ */
+export const structureOf = (as, texts) => post(`/../text/${as}`, texts);
