@@ -1,11 +1,9 @@
 package backup_test
 
 import (
-	"os"
 	"path/filepath"
 	"testing"
 
-	"github.com/remit/remit/internal/app/host"
 	"github.com/remit/remit/internal/platform/config"
 	"github.com/remit/remit/internal/platform/snapshot"
 	"github.com/remit/remit/internal/store/audit"
@@ -38,12 +36,7 @@ func (g gateway) readable() (n int, ids []string) {
 
 func TestWhatTheReleaseStoredCanBeErasedAndStaysSoInABackup(t *testing.T) {
 	folder := fixtureFolder(released)
-	g := start(t, func(cfg *config.Config) {
-		withCRM(t, cfg)
-		refused(t, os.CopyFS(filepath.Join(cfg.Data, audit.Folder), os.DirFS(filepath.Join(folder, audit.Folder))), "")
-		refused(t, host.MakeDev(cfg.Data), "")
-		must(host.Restore(t.Context(), cfg, quiet, filepath.Join(folder, "remit.backup"), false))
-	})
+	g := start(t, func(cfg *config.Config) { restoreFixture(t, cfg, released) })
 	before, ids := g.readable()
 	var erased, hidden uint32
 	for _, id := range ids {

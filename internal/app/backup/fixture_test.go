@@ -26,6 +26,26 @@ type fixture struct {
 
 func fixtureFolder(version int) string { return filepath.Join("testdata", fmt.Sprint("v", version)) }
 
+func readFixture(t *testing.T, version int) (read fixture) {
+	refused(t, json.Unmarshal(must(os.ReadFile(filepath.Join(fixtureFolder(version), "fixture.json"))), &read), "")
+	return read
+}
+
+func restoreFixture(t *testing.T, cfg *config.Config, version int) {
+	folder := fixtureFolder(version)
+	withCRM(t, cfg)
+	copyFolder(t, filepath.Join(folder, audit.Folder), filepath.Join(cfg.Data, audit.Folder))
+	if _, err := os.Stat(filepath.Join(folder, "archive")); err == nil {
+		dir := t.TempDir()
+		copyFolder(t, filepath.Join(folder, "archive"), dir)
+		cfg.Retention.Archive = "file://" + dir
+	}
+	refused(t, host.MakeDev(cfg.Data), "")
+	must(host.Restore(t.Context(), cfg, quiet, filepath.Join(folder, "remit.backup"), false))
+}
+
+func copyFolder(t *testing.T, from, to string) { refused(t, os.CopyFS(to, os.DirFS(from)), "") }
+
 // describe picks what callers see, field by field, so that a later build may show more.
 func (g gateway) describe(tokens map[string]string) (lines []string) {
 	ctx := g.t.Context()
@@ -77,17 +97,9 @@ func TestEveryStoredFormatStillOpens(t *testing.T) {
 	for version := 1; version <= ledger.Version; version++ {
 		t.Run(fmt.Sprint(version), func(t *testing.T) {
 			folder := fixtureFolder(version)
-			var want fixture
-			refused(t, json.Unmarshal(must(os.ReadFile(filepath.Join(folder, "fixture.json"))), &want), "")
-			g := start(t, func(cfg *config.Config) {
-				withCRM(t, cfg)
-				refused(t, os.CopyFS(filepath.Join(cfg.Data, audit.Folder), os.DirFS(filepath.Join(folder, audit.Folder))), "")
-				refused(t, host.MakeDev(cfg.Data), "")
-				must(host.Restore(t.Context(), cfg, quiet, filepath.Join(folder, "remit.backup"), false))
-			})
-			if got, want := strings.Join(g.describe(want.Tokens), "\n"), strings.Join(want.Shown, "\n"); got != want {
-				t.Errorf("got\n%s\nwant\n%s", got, want)
-			}
+			want := readFixture(t, version)
+			g := start(t, func(cfg *config.Config) { restoreFixture(t, cfg, version) })
+			g.shows(want.Tokens, want.Shown)
 
 			key, held := must(audit.ParsePublicKey(must(audit.LoadKey(g.Config.Data)).Public)), must(audit.Newest(folder))
 			for _, name := range []string{"record.jsonl", "run.jsonl"} {

@@ -154,8 +154,9 @@ func TestRecordFixture(t *testing.T) {
 		t.Fatal("a released fixture is never made again")
 	}
 	refused(t, errors.Join(os.RemoveAll(folder), os.Mkdir(folder, 0o755)), "")
-	provider := oidctest.New(t)
+	provider, archive := oidctest.New(t), t.TempDir()
 	g := start(t, func(cfg *config.Config) {
+		cfg.Retention.Archive = "file://" + archive
 		withCRM(t, cfg)
 		withNotes(t, cfg)
 		cfg.OIDC = provider.Config(groups()...)
@@ -203,6 +204,11 @@ func TestRecordFixture(t *testing.T) {
 		time.Sleep(time.Second)
 	}
 
+	// So the backup begins after a trim, and the archive's layout is a part of the fixture.
+	g.trimAll()
+	g.Config.Retention.LedgerSecs = 0
+	g.resume()
+
 	g.holdCall(tokens)
 	g.runTeam(tokens)
 	g.useConnection(tokens)
@@ -217,4 +223,6 @@ func TestRecordFixture(t *testing.T) {
 	}
 	refused(t, g.Stop(), "")
 	must(host.Backup(ctx, g.Config, quiet, filepath.Join(folder, "remit.backup"), true))
+	remove(t, filepath.Join(archive, "snapshots"))
+	copyFolder(t, archive, filepath.Join(folder, "archive"))
 }

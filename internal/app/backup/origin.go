@@ -60,9 +60,11 @@ func openArchive(ctx context.Context, a *archive.Archive) (*origin, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &origin{name: "the archive", header: header{Last: end}, payloads: fromArchive(a.Payloads(ctx)), ledger: func(after uint64) source {
-		return withBarriers(fromArchive(a.Messages(ctx, after, end)), after, end)
-	}}, nil
+	queues, err := a.Queues(ctx)
+	return &origin{
+		name: "the archive", header: header{Last: end, Queues: queues}, payloads: fromArchive(a.Payloads(ctx)),
+		ledger: func(after uint64) source { return withBarriers(fromArchive(a.Messages(ctx, after, end)), after, end) },
+	}, err
 }
 
 func fromArchive(messages archive.Messages) source {

@@ -37,6 +37,9 @@ func (p *process) openLedger(ctx context.Context, name string, deps *Deps, fail 
 	if deps.Payloads, err = payloadstore.Open(ctx, p.nats, p.host.Log); err != nil {
 		return nil, err
 	}
+	if p.host.Config.Retention.LedgerSecs > 0 && !deps.Ledger.Purgeable() {
+		p.host.Log.WarnContext(ctx, "nothing is trimmed, since the ledger was made without retention.ledger_secs: stop the services, and run `remit prepare-trimming`")
+	}
 	deps.Grants = grant.NewTree()
 	deps.Snapshot = snapshot.Open(p.host.Config.Data, name, deps.Grants, p.host.Log)
 	if err := p.shareSnapshots(deps); err != nil {

@@ -24,7 +24,7 @@ var ErrMissing = errors.New("the ledger is missing from NATS. If this is a new d
 	"If not, it may have held a revocation. " + Remedy)
 
 // ErrRestoring means that the stream may hold only a part of a backup.
-var ErrRestoring = errors.New("a restore of the ledger is under way, or was interrupted: let it finish, or run `remit restore` again")
+var ErrRestoring = errors.New("a restore of the ledger is under way, or was interrupted: let it finish, or run the same command again")
 
 // Restoring reports whether a restore had yet to finish when the ledger was opened.
 func (l *Ledger) Restoring() bool { return l.stream.CachedInfo().Config.Metadata[RestoringKey] != "" }

@@ -28,12 +28,14 @@ const (
 	logEvery = time.Minute
 )
 
-// Archiver's three loops each have their own state, and share only what is atomic.
+// Archiver's loops each have their own state, and share only what is atomic.
 type Archiver struct {
 	*service.Deps
 	copier
 	eraser
 	failed func()
+	// queues are the positions that were last saved.
+	queues map[string]uint64
 
 	// own is set while the archive is known to be this ledger's. Nothing is written or removed otherwise.
 	own, forked atomic.Bool
@@ -67,11 +69,12 @@ func (a *Archiver) Run(ctx context.Context) error {
 	var loops sync.WaitGroup
 	loops.Go(func() { a.repeat(ctx, tick, "erasure has yet to reach the archive", a.erase) })
 	loops.Go(func() { a.repeat(ctx, patrolEvery, "the archive could not be checked", a.patrol) })
+	loops.Go(func() { a.repeat(ctx, queuesEvery, "webhooks' places have yet to reach the archive", a.saveQueues) })
 	a.repeat(ctx, tick, "the archive is falling behind", a.copy)
 	loops.Wait()
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastRound)
 	defer cancel()
-	if err := a.copy(last); err != nil {
+	if err := errors.Join(a.copy(last), a.saveQueues(last)); err != nil {
 		a.Log.WarnContext(ctx, "stopping with the archive behind", "error", err)
 	}
 	return nil
