@@ -66,6 +66,31 @@ func (r *restore) archivedOperator() (string, error) {
 	return s.operator, err
 }
 
+// checkArchive forgets an archive that is another gateway's. If its payloads are wanted, they must all be whole:
+// those that NATS did not get back would be taken for erased, and removed from the archive too.
+func (r *restore) checkArchive(ctx context.Context, operator string, payloads bool) error {
+	if r.archived == nil {
+		return nil
+	}
+	owner, err := r.archivedOperator()
+	if err != nil {
+		return err
+	}
+	if owner != "" && owner != operator {
+		r.archived = nil
+		return nil
+	}
+	if !payloads {
+		return nil
+	}
+	var damaged error
+	err = r.archive.CheckPayloads(ctx, func(d *archive.Damage) { damaged = errors.Join(damaged, d) })
+	if damaged != nil {
+		return fmt.Errorf("%w. Nothing was changed: put a good copy back, or move the object out of the archive to do without its payloads", damaged)
+	}
+	return err
+}
+
 // rewind sets aside what the gateway's archive has past the plan's end. The archive would otherwise refuse the new commits that take those sequences.
 func (r *restore) rewind(ctx context.Context, p *plan) error {
 	if r.archived == nil || r.address != r.Retention.Archive {
@@ -74,9 +99,6 @@ func (r *restore) rewind(ctx context.Context, p *plan) error {
 	end, whole, err := r.archive.Extent(ctx)
 	if err != nil || whole && (end <= p.sequence || !r.acceptLoss) {
 		return err
-	}
-	if operator, err := r.archivedOperator(); err != nil || operator != "" && operator != r.operator {
-		return err // another gateway's is never touched
 	}
 	r.summary.SetAside = r.aside
 	if err := r.archive.Rewind(ctx, min(end, p.sequence), p.trim, r.aside); err != nil {

@@ -209,12 +209,16 @@ func TestAnotherGatewaysArchiveIsNeitherRestoredNorTouched(t *testing.T) {
 	other, g := deployReleased(t), start(t, nil)
 	a := other.archive()
 	end := must(a.End(t.Context()))
+	refused(t, a.SaveQueues(t.Context(), map[string]uint64{"theirs": 1}), "")
 	refused(t, g.Stop(), "")
 	refused(t, second(g.restore(other.cfg.Retention.Archive, true)), "another gateway")
 	refused(t, second(g.restore("file://"+t.TempDir(), true)), "there is no archive")
 	g.Config.Retention = other.cfg.Retention
 	if restored := must(g.restore("", true)); restored.Commits > 5 || must(a.End(t.Context())) != end {
 		t.Errorf("restored %+v, or the archive changed", restored)
+	}
+	if must(filepath.Glob(filepath.Join(g.store(), "jetstream", "*", "streams", "*", "obs", "queue_*"))) != nil {
+		t.Error("it took the other's queue")
 	}
 }
 

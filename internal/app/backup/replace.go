@@ -27,13 +27,16 @@ func (r *restore) carryOut(ctx context.Context, p *plan, backup *origin) error {
 	if err != nil {
 		return err
 	}
-	r.operator, r.summary = ring.OperatorGrant(), p.summary(0)
+	r.summary = p.summary(0)
 
 	now := r.present
 	lossless := p.covers(now) && now.flaw == nil
 	// A backup that is all of the new ledger has all of its payloads too.
 	exact := backup != nil && now.flaw == nil && (p.parts == nil || p.parts[len(p.parts)-1].origin == backup)
 	inPlace := lossless && !r.staged && r.stream != nil && p.from == now.origin && p.sequence == now.Last && (!r.preparing || !r.stream.DenyPurge)
+	if err := r.checkArchive(ctx, ring.OperatorGrant(), !exact && !r.preparing); err != nil {
+		return err
+	}
 	if inPlace {
 		err = mark(ctx, r.js, markLedger)
 	} else if err = r.stage(p, lossless); err == nil {
@@ -137,9 +140,7 @@ func (r *restore) refill(ctx context.Context, p *plan, backup *origin, exact boo
 			continue
 		}
 		n, err := refill(ctx, r.js, o.payloads, func(m message) bool { return p.deleted(m.Subject) })
-		if _, damaged := errors.AsType[damage](err); damaged && r.acceptLoss {
-			r.Log.WarnContext(ctx, "some payloads are lost", "error", err)
-		} else if err != nil {
+		if err != nil {
 			return fmt.Errorf("restore the payloads: %w", err)
 		}
 		r.summary.Chunks += n

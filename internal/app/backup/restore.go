@@ -40,7 +40,6 @@ type restore struct {
 	archived *origin
 
 	acceptLoss, preparing bool
-	operator              string
 	// aside names what this attempt keeps of what it replaces.
 	aside   string
 	summary Summary

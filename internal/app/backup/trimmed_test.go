@@ -144,6 +144,23 @@ func (g gateway) outlivesTrimsAndLosses(tokens map[string]string, more ...string
 	}
 }
 
+func TestADamagedPayloadInTheArchiveIsNamedBeforeAnythingChanges(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	g := start(t, func(cfg *config.Config) {
+		restoreFixture(t, cfg, released)
+		cfg.Retention.Archive = "file://" + dir
+	})
+	g.loseAll()
+	pack := must(filepath.Glob(filepath.Join(dir, "payloads", "*")))[0]
+	rewrite(t, pack, func(data []byte) []byte { return data[:len(data)-1] })
+	refused(t, second(g.restore("", true)), filepath.Base(pack))
+	refused(t, g.whyNotStarted(), "the ledger is missing")
+	remove(t, pack)
+	must(g.restore("", false))
+	g.resume()
+}
+
 func TestALossPastATrimmedArchiveIsAccepted(t *testing.T) {
 	t.Parallel()
 	address := "file://" + t.TempDir()
