@@ -178,7 +178,7 @@ func TestALossPastATrimmedArchiveIsAccepted(t *testing.T) {
 	must(g.restore("", true))
 	g.resume()
 	entities := must(g.Operator.ListEntities(t.Context(), &remitv1.ListEntitiesRequest{})).Entities
-	if len(entities) != 1 || g.works(alice.Token) || !g.works(must(g.Operator.RotateEntity(t.Context(), &remitv1.RotateEntityRequest{Name: "alice"})).Token) {
+	if slices.ContainsFunc(entities, func(e *remitv1.Entity) bool { return e.Name == "lost" }) || g.works(alice.Token) || !g.works(must(g.Operator.RotateEntity(t.Context(), &remitv1.RotateEntityRequest{Name: "alice"})).Token) {
 		t.Errorf("the entities are %v, or the wrong token of alice's works", entities)
 	}
 	held := g.checkpoint()

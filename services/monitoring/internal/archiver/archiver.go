@@ -74,7 +74,11 @@ func (a *Archiver) Run(ctx context.Context) error {
 	loops.Wait()
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastRound)
 	defer cancel()
-	if err := errors.Join(a.copy(last), a.saveQueues(last)); err != nil {
+	err := a.copy(last)
+	if err == nil {
+		err = a.saveQueues(last)
+	}
+	if err != nil {
 		a.Log.WarnContext(ctx, "stopping with the archive behind", "error", err)
 	}
 	return nil
