@@ -33,7 +33,7 @@ const fleeting = "gone-within-the-hour"
 type gateway struct {
 	*host.Gateway
 	*client.Client
-	ctx     context.Context
+	ctx context.Context
 	// resumed is the size of the snapshot that it started from, or 0.
 	resumed atomic.Int64
 }

@@ -71,7 +71,7 @@ func (s *Store) candidates(ctx context.Context) (found []candidate) {
 	var shared []slot
 	stream, err := s.shelf.open(ctx)
 	if err == nil {
-		shared, err = readSlots(ctx, stream, s.process)
+		shared, err = readSlots(ctx, stream, s.shelf.process)
 	}
 	if err != nil && ctx.Err() == nil {
 		s.log.WarnContext(ctx, "starting without the shared snapshots", "error", err)

@@ -39,7 +39,7 @@ func (s *Store) openShelf(ctx context.Context) (jetstream.Stream, error) {
 
 // share puts the snapshot on disk in a slot, unless one has its like. Then it empties any slot that may hold an erased payload.
 func (s *Store) share(ctx context.Context, stream jetstream.Stream) error {
-	all, err := readSlots(ctx, stream, s.process)
+	all, err := readSlots(ctx, stream, s.shelf.process)
 	if err != nil {
 		return err
 	}
