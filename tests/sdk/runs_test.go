@@ -59,6 +59,23 @@ func TestASubmissionStartsOneRun(t *testing.T) {
 	})
 }
 
+func TestOnlyAKeyOfTheClientsOwnIsDroppedWhileTheArchiveIsAway(t *testing.T) {
+	away := func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(http.StatusServiceUnavailable)
+		_, _ = w.Write([]byte(`{"code": 14, "message": "away",
+			"details": [{"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": "ARCHIVE_UNAVAILABLE", "domain": "remit"}]}`))
+	}
+	inEachLanguage(t, func(w *world) {
+		const submit = `{"op": "run", "request": {"task": {"id": "job", "when": "false"} %s}}`
+		w.front.once("/task/run", away)
+		w.is(w.as(w.Operator, submit, `, "idempotency_key": "k1"`).want("error"), "reason", "ARCHIVE_UNAVAILABLE")
+		w.front.once("/task/run", away)
+		w.as(w.Operator, submit, "").want("submitted")
+		w.is(w.Operator.Get("/runs"), "runs.#", "1")
+	})
+}
+
 func TestEventsAndWaitsGoOnAcrossARestart(t *testing.T) {
 	inEachLanguage(t, func(w *world) {
 		user := w.as(w.Operator, `{"op": "run", "request": {"task": {"id": "job", "required_capabilities": ["work"]}}}`)
