@@ -129,7 +129,8 @@ class Client:
             try:
                 return Run.read(await self.request("POST", "/task/run", body))
             except RemitError as error:
-                if error.reason == "ARCHIVE_UNAVAILABLE" and not (idempotency_key or first):
+                unused = not (idempotency_key or first)
+                if unused and error.reason == "ARCHIVE_UNAVAILABLE":
                     # The gateway knows that a key of its own making is new.
                     del body["idempotency_key"]
                     return Run.read(await self.request("POST", "/task/run", body))
