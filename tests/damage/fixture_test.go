@@ -122,7 +122,7 @@ func record(t *testing.T, style style, messages int) *fixture {
 	r.Operator.Do("POST /erase", `{"id": %q}`, f.erased).Want(http.StatusOK)
 	open := r.As(f.ana).Run(`"input": {}, "task": {"id": "t", "required_capabilities": ["work"]}`)
 	for range messages {
-		r.Operator.Do("POST /channels/news/publish", `{"payload": %q}`, strings.Repeat("x", 1600)).Want(http.StatusOK)
+		r.Operator.Do("POST /channels/news/publish", `{"payload": %q}`, strings.Repeat("x", messages/3)).Want(http.StatusOK)
 	}
 	if style == trimmed {
 		r.Until("the messages are trimmed", func() bool {
@@ -132,8 +132,8 @@ func record(t *testing.T, style style, messages int) *fixture {
 		r.Config.Retention.LedgerSecs = 3600
 	}
 	r.Restart() // so that a crash leaves snapshots and indexes that are behind
-	for i := range 6 {
-		echo(fmt.Sprint("later-", i), i%2*600<<10)
+	for i, bytes := range []int{0, 20 << 10, 0} {
+		echo(fmt.Sprint("later-", i), bytes)
 	}
 	revoked := r.As(f.ana).Derive(doesAll)
 	f.revoked = revoked.Token

@@ -3,7 +3,9 @@ package check
 import (
 	"context"
 	"errors"
+	"path"
 	"slices"
+	"strconv"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -19,6 +21,15 @@ func (r *reader) inArchive(damage error, sequence uint64) Finding {
 	}
 	if sequence > r.trim.GetThrough() {
 		f.Remedy = archiveAgain
+	}
+	return f
+}
+
+// atEnd describes damage to the newest tail, which is named by its first sequence. No writer goes on without knowing where that ends.
+func (r *reader) atEnd(damage error) Finding {
+	f := r.inArchive(damage, 0)
+	if first, _ := strconv.ParseUint(path.Base(f.Path), 10, 64); first > r.trim.GetThrough() {
+		f.Sequence, f.Remedy = first, removeObject
 	}
 	return f
 }

@@ -97,7 +97,7 @@ func (c *checker) checkRecord(ctx context.Context, cfg *config.Config) (err erro
 	case err != nil || c.archive == nil:
 		return err
 	case errors.Is(away, archive.ErrDamaged):
-		c.report(c.inArchive(away, c.trim.GetThrough()+1))
+		c.report(c.atEnd(away))
 	case away != nil:
 		return away
 	}
