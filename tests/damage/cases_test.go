@@ -148,3 +148,12 @@ func TestEachKindOfDamage(t *testing.T) {
 		}
 	})
 }
+
+func TestADamagedNewestTailIsWrittenAgainOnceRemoved(t *testing.T) {
+	t.Parallel()
+	f := record(t, archived, 0)
+	tr := f.try(t, f.stopped)
+	newest := slices.Max(must.Get(fs.Glob(os.DirFS(tr.cfg.Data), "archive/tail/[0-9]*")))
+	tr.edit(newest, func(data []byte) []byte { return data[:len(data)-1] })
+	tr.survive()
+}
