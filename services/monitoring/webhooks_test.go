@@ -125,11 +125,11 @@ func TestAWebhookGetsItsOwnEventsFromNowAndNoPayloads(t *testing.T) {
 	r.commit(event("draft", "call_held", &ledgerv1.CallHeld{Tool: "refund", ApprovalId: "apr_1", Arguments: r.save(`"private"`, nil)}))
 	r.commit(r.noted("private", event("", "tool_refused", &ledgerv1.ToolRefused{Tool: "private", Arguments: r.save(`"private"`, nil)})))
 
-	const common = "actor:remit/execution %sflow:brief grant_id:root link:https://remit.example/ui/#/"
+	const common = "actor:remit/execution %sflow:brief grant_id:root link:https://remit.example/ui/?namespace=default#/"
 	for _, want := range []string{
 		"VERIFICATION_PENDING map[" + fmt.Sprintf(common, "") + "approvals/RUN.draft namespace:default policy:human quorum:1 run_id:RUN stage:1 " +
 			"task:draft task_id:RUN.draft validators:[carol] waits_for_person:true]",
-		"CALL_HELD map[" + fmt.Sprintf(common, "approval_id:apr_1 ") + "runs/RUN?task=RUN.draft namespace:default run_id:RUN " +
+		"CALL_HELD map[" + fmt.Sprintf(common, "approval_id:apr_1 ") + "approvals/apr_1?run=RUN namespace:default run_id:RUN " +
 			"task:draft task_id:RUN.draft tool:refund waits_for_person:true]",
 		"TOOL_REFUSED map[" + fmt.Sprintf(common, "") + "runs/RUN namespace:default run_id:RUN]",
 	} {
@@ -291,6 +291,6 @@ func TestNamesStayTextInAChat(t *testing.T) {
 	equal(t, message.Text, "A tool call waits for approval")
 	equal(t, fmt.Sprint(names.Type, strings.Count(names.Text, "&lt;!channel&gt;"), strings.Count(names.Text, "\nTo decide")), "plain_text3 1")
 	equal(t, strings.ContainsAny(names.Text, "<>"), false)
-	target := strings.TrimSuffix(strings.TrimPrefix(link.Text, "<https://remit.example/ui/#/"), "|Open the console>")
+	target := strings.TrimSuffix(strings.TrimPrefix(link.Text, "<https://remit.example/ui/"), "|Open the console>")
 	equal(t, strings.ContainsAny(target, "<>|@* \n"), false)
 }

@@ -58,12 +58,13 @@ func TestWhatAgentsWriteStaysText(t *testing.T) {
 			t.Error("an agent's script ran")
 		}
 	}
-	b.sees("Check "+markup, "pay (javascript:window.pwned=1)", "<iframe src=/ui/>", "</pre><style>", "<!-- hidden -->", "7.", "__proto__", `100\u202e00`, `a\udb40\udc41`)
+	b.sees("Check "+markup, "pay (javascript:window.pwned=1)", "<iframe src=/ui/>", "</pre><style>", "<!-- hidden -->", "seventh", "__proto__", `100\u202e00`, `a\udb40\udc41`)
 	b.sees(`b\udb40\udd50\ufe0f\u200d\u3164`, "\u2764\ufe0f\u200d\U0001f525")
 	if title, bold := b.text(".markdown h3"), b.text(".markdown strong"); title != markup || bold != "bold" {
 		t.Errorf("the title is %q, and the bold text %q", title, bold)
 	}
 	b.counts(".markdown td", 2)
+	b.counts(".markdown ol[start='7']", 1)
 	inert(b)
 	b.look("hostile")
 

@@ -28,11 +28,16 @@ type stage struct {
 	crm *mcp.Server
 }
 
-func newStage(t *testing.T) *stage {
+func newStage(t *testing.T, changes ...func(*config.Config)) *stage {
 	tools := crm.NewServer()
 	upstream := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, nil))
 	t.Cleanup(upstream.Close)
-	return &stage{hosttest.Start(t, func(c *config.Config) { c.MCPServers = map[string]config.MCPServer{"crm": {URL: upstream.URL}} }), t, tools}
+	return &stage{hosttest.Start(t, func(c *config.Config) {
+		c.MCPServers = map[string]config.MCPServer{"crm": {URL: upstream.URL}}
+		for _, change := range changes {
+			change(c)
+		}
+	}), t, tools}
 }
 
 func (s *stage) employ(as *client.Client, concurrency int, handle agent.Handler) {

@@ -173,7 +173,7 @@ tasks:
 
 	b.press("summarise.136")
 	b.do(chromedp.KeyEvent(kb.ArrowRight), chromedp.KeyEvent("\r"))
-	b.sees("Last failure", "the document is encrypted")
+	b.sees("First failure", "the document is encrypted")
 	b.press("Close")
 
 	// The stream resumes where it broke: no event is lost or shown twice.

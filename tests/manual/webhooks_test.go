@@ -34,7 +34,7 @@ func TestTheChatRecipe(t *testing.T) {
 	message, id := chat.Next().Body, admin.Get("/approvals/calls").Get("calls.0.id").Str
 	shows(t, gjson.Get(message, "blocks.0.text.text").Str,
 		"A tool call waits for approval\nNamespace: sales\nTool: echo\nActor: sam\nRules: big\nTo decide: remit approve "+id)
-	shows(t, gjson.Get(message, "blocks.1.text.text").Str, "<https://remit.example/ui/#/approvals|")
+	shows(t, gjson.Get(message, "blocks.1.text.text").Str, "<https://remit.example/ui/?namespace=sales#/approvals/"+id+"|")
 	if strings.Contains(message, "card") {
 		t.Errorf("the message has the arguments: %s", message)
 	}

@@ -151,12 +151,14 @@ func link(publicURL, eventType string, d data) string {
 		return ""
 	case d.WaitsForPerson && d.ApprovalID == "":
 		page = "approvals/" + url.PathEscape(d.TaskID)
+	case d.WaitsForPerson && d.RunID != "": // the run lets the page find the call after it has ended
+		page = "approvals/" + url.PathEscape(d.ApprovalID) + "?run=" + d.RunID
 	case d.TaskID != "":
 		page = "runs/" + d.RunID + "?task=" + url.QueryEscape(d.TaskID)
 	case d.RunID != "":
 		page = "runs/" + d.RunID
 	case d.ApprovalID != "":
-		page = "approvals"
+		page = "approvals/" + url.PathEscape(d.ApprovalID)
 	case eventType == "FLOW_STORED":
 		page = "flows/" + url.PathEscape(d.Flow)
 	case strings.HasPrefix(eventType, "TOOL_"):
@@ -164,5 +166,9 @@ func link(publicURL, eventType string, d data) string {
 	case d.TargetGrantID != "":
 		page = "authority"
 	}
-	return strings.TrimRight(publicURL, "/") + "/ui/#/" + page
+	console := strings.TrimRight(publicURL, "/") + "/ui/"
+	if d.Namespace != "" {
+		console += "?namespace=" + url.QueryEscape(d.Namespace)
+	}
+	return console + "#/" + page
 }

@@ -9,12 +9,11 @@ import { empty } from "./lib/parts.js";
 import { usePlace } from "./lib/place.js";
 import { may, spans } from "./lib/viewer.js";
 import { Agents } from "./views/agents.js";
-import { Approvals } from "./views/approvals.js";
+import { ApprovalPage, Approvals, waiting } from "./views/approvals.js";
 import { Authority } from "./views/authority.js";
 import { Connections } from "./views/connections.js";
 import { FlowPage, Flows } from "./views/flows.js";
 import { Checkpoint } from "./views/record.js";
-import { Review } from "./views/review.js";
 import { RunPage } from "./views/run.js";
 import { Runs } from "./views/runs.js";
 import { Tools } from "./views/tools.js";
@@ -29,7 +28,7 @@ import { Tools } from "./views/tools.js";
  */
 const sections = [
   { title: "Runs", all: Runs, one: RunPage, needs: ["ListRuns"], icon: "M3 12h4l3-8 4 16 3-8h4" },
-  { title: "Approvals", all: Approvals, one: Review, needs: ["Verify"], icon: "M20 12v7H4V5h10M9 11l3 3 8-9" },
+  { title: "Approvals", all: Approvals, one: ApprovalPage, needs: ["Verify"], icon: "M20 12v7H4V5h10M9 11l3 3 8-9" },
   { title: "Authority", all: Authority, icon: "M9 3h6v5H9zM3 16h6v5H3zM15 16h6v5h-6zM12 8v4M6 16v-4h12v4" },
   { title: "Agents", all: Agents, needs: ["ListAgents"], icon: "M5 8h14v12H5zM12 8V4M9 13v2M15 13v2M2 14h3M19 14h3" },
   { title: "Tools", all: Tools, needs: ["PinTool", "PlanFlow"], orTools: true, icon: "M9 3v5M15 3v5M6 8h12v4a6 6 0 0 1-12 0zM12 18v4" },
@@ -39,7 +38,7 @@ const sections = [
 ];
 
 function Waiting() {
-  const { data = 0, refresh } = useLive(async () => (await list("approvals", { page_size: 100 }, 100)).length, [namespace()]);
+  const { data = 0, refresh } = useLive(async () => (await waiting(100)).length, [namespace()]);
   useEvent("announce", refresh);
   return h("span", { class: "count" }, data > 99 ? "99+" : data || "");
 }

@@ -82,14 +82,14 @@ export function Actions({ subject, choices, blocked = false, after, children }) 
 
 /**
  * Asks before something that cannot be undone. It is open for as long as it is drawn, and its children say what would follow.
- * @param {Offer & {title: string, close: () => void, children?: Child}} props
+ * @param {Offer & {title: string, dismissal?: string, close: () => void, children?: Child}} props
  */
-export function Confirm({ title, close, children, after, ...offer }) {
+export function Confirm({ title, dismissal = "Keep it", close, children, after, ...offer }) {
   const dialog = useRef(/** @type {HTMLDialogElement | null} */ (null));
   useLayoutEffect(() => dialog.current?.showModal(), []);
   const dismiss = () => dialog.current?.close();
   return h("dialog", { ref: dialog, "aria-label": title, onClose: close }, h("h2", {}, title), h("div", { class: "consequences" }, children),
-    h(Actions, { ...offer, after: () => (dismiss(), after?.()) }, h("button", { autofocus: true, onClick: dismiss }, "Keep it")));
+    h(Actions, { ...offer, after: () => (dismiss(), after?.()) }, h("button", { autofocus: true, onClick: dismiss }, dismissal)));
 }
 
 /** For a step that changes nothing by itself, such as leaving for a provider's page. One runs at a time. */

@@ -24,8 +24,10 @@ export class Refusal extends Error {
     const { message = `the gateway answered ${status}`, details = [] } = body.startsWith("{") ? JSON.parse(body) : {};
     super(message);
     this.status = status;
-    /** @type {string | undefined} */
-    this.reason = details.find((/** @type {{reason?: string}} */ detail) => detail.reason)?.reason;
+    /** @type {{reason?: string, metadata?: Record<string, string>}} */
+    const { reason, metadata = {} } = details.find((/** @type {{reason?: string}} */ detail) => detail.reason) ?? {};
+    this.reason = reason;
+    this.metadata = metadata;
   }
 }
 

@@ -5,9 +5,9 @@ import { request } from "./api.js";
 import { h, useMemo } from "./dom.js";
 import { entriesOf, field, parseExact, stringify } from "./exact.js";
 import { count } from "./format.js";
-import { markdown, marksIn } from "./markdown.js";
 import { card, tabs } from "./parts.js";
 import { folded, gradually, useKept } from "./place.js";
+import { Prose } from "./prose.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Container, Value } from "./exact.js" */
@@ -18,13 +18,18 @@ const entriesAtOnce = 100;
 const charactersAtOnce = 20_000;
 const mostColumns = 8;
 const deepest = 5;
+// Each text that the edge reads is a request, and counts as this many values.
+const proseCost = 150;
+const longestProse = 256 << 10;
+const startsAsPatch = /^(diff --git |--- .*\r?\n\+\+\+ )/;
 
 /**
  * The output and its digest come from one reply, so the digest is that of what is shown.
  * @param {string} taskID
+ * @param {number} [attempt]
  */
-export async function fetchArtifact(taskID) {
-  const reply = parseExact(await request(path`/task/${taskID}/artifact`));
+export async function fetchArtifact(taskID, attempt) {
+  const reply = parseExact(await request(path`/task/${taskID}/artifact`, { query: { attempt } }));
   const digest = field(reply, "digest");
   return { output: field(reply, "output") ?? parseExact("null"), digest: digest && "text" in digest ? digest.text : "" };
 }
@@ -46,6 +51,12 @@ export function longText(name, text) {
 }
 
 /**
+ * @param {string | undefined} key
+ * @param {string} text
+ */
+const formOf = (key, text) => (key === "markdown" ? key : key === "patch" || key === "diff" || startsAsPatch.test(text) ? "patch" : undefined);
+
+/**
  * @param {Value} value
  * @param {string} at Where it is in the artifact.
  * @param {Budget} budget
@@ -58,10 +69,11 @@ function draw(value, at, budget, depth, key) {
   if ("text" in value) {
     if (value.kind === "literal" || !value.text) return h("span", { class: "literal" }, longText(at, stringify(value)));
     budget.left -= value.text.length / 100;
-    const cost = key === "markdown" ? marksIn(value.text) : Infinity;
-    if (cost > budget.left) return h("span", { class: "text" }, longText(at, value.text));
-    budget.left -= cost;
-    return markdown(value.text);
+    const plain = h("span", { class: "text" }, longText(at, value.text));
+    const as = formOf(key, value.text);
+    if (!as || budget.left < proseCost || value.text.length > longestProse) return plain;
+    budget.left -= proseCost;
+    return h(Prose, { key: at, name: at, as, text: value.text, plain });
   }
   if (!value.entries.length) return h("span", { class: "literal" }, stringify(value));
   if (budget.left > 0 && depth < deepest) return drawEntries(value, at, budget, depth + 1);
@@ -86,7 +98,7 @@ function drawEntries(value, at, budget, depth) {
     return gradually(at, value.entries, entriesAtOnce, (shown, more) => [around(shown.map((_, i) => (drawn[i] ??= nth(i)))), more]);
   }
   if (value.kind === "object") {
-    return inSteps((key, item, at) => h("div", { class: "text" in item && key !== "markdown" ? "" : "wide" },
+    return inSteps((key, item, at) => h("div", { class: "text" in item && !formOf(key, item.text) ? "" : "wide" },
       h("dt", {}, longText(at + " key", key)), h("dd", {}, draw(item, at, budget, depth, key))), (fields) => h("dl", { class: "fields" }, fields));
   }
   const columns = columnsOf(value);
@@ -107,10 +119,16 @@ function columnsOf({ entries }) {
   return entries.length > 1 && keys.length && keys.length <= mostColumns && entries.every(([, row]) => alike(row)) ? keys : undefined;
 }
 
-/** @param {{output: Value, digest: string}} props */
-export function Artifact({ output, digest }) {
-  const [form, setForm] = useKept("form of " + digest, "Readable");
+/**
+ * @param {Value} value
+ * @param {string} name Unique within the page.
+ */
+export const readable = (value, name) => draw(value, name, { left: valuesAtOnce }, 0);
+
+/** @param {{output: Value, digest: string, title?: string, first?: string}} props `first` is the form that it opens in. */
+export function Artifact({ output, digest, title = "Artifact", first = "Readable" }) {
+  const [form, setForm] = useKept("form of " + digest, first);
   const body = useMemo(() => h("div", { class: "padded artifact" },
-    form === "JSON" ? h("pre", {}, longText(digest + " JSON", stringify(output, ""))) : draw(output, digest, { left: valuesAtOnce }, 0)), [digest, form]);
-  return card([h("h2", {}, "Artifact"), tabs("Form", ["Readable", "JSON"], form, setForm)], body);
+    form === "JSON" ? h("pre", {}, longText(digest + " JSON", stringify(output, ""))) : readable(output, digest)), [digest, form]);
+  return card([h("h2", {}, title), tabs("Form", ["Readable", "JSON"], form, setForm)], body);
 }

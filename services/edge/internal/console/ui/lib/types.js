@@ -15,23 +15,30 @@
 /**
  * @typedef {{task_id: string, name: string, state: string, attempt?: number, agent?: string, parent_id?: string,
  *   depends_on?: string[], digest?: string, reason?: string, deadline?: string, waiting_for?: string, label_origins?: Label[],
- *   history?: {attempts?: {attempt: number, verdicts?: Verdict[]}[]}}} Task
+ *   kept?: {run_id: string, verified_by?: string[]}, history?: History}} Task
  */
-/** @typedef {{by: string, passed?: boolean, reason?: string, stage: number, own?: boolean}} Verdict */
+/** @typedef {{by: string, passed?: boolean, reason?: string, stage?: number, time: string, own?: boolean}} Verdict */
+/** @typedef {{task_id: string, attempt?: number, agent?: string, cause?: string, reason?: string, time: string}} Failure */
+/** @typedef {{attempt: number, agent?: string, digest?: string, verdicts?: Verdict[], failure?: Failure}} Attempt */
+/** @typedef {{stage: number, stages: number, quorum: number, passed_by?: string[], waiting_for?: string[], if_rejected: string, can_judge?: boolean}} OpenStage */
+/**
+ * @typedef {{attempts?: Attempt[], first_failure?: Failure, open_stage?: OpenStage, run_state: string, cancelled_by?: string, cancel_reason?: string,
+ *   allowances?: import("./calls.js").Allowance[]}} History
+ */
 /**
  * @typedef {{run_id: string, state: string, flow?: string, version?: number, namespace?: string, submitter: string, started_at: string,
- *   ended_at?: string, reason?: string, tasks?: Task[], methods?: string[]}} Run
+ *   ended_at?: string, reason?: string, retry_of?: string, tasks?: Task[], methods?: string[]}} Run
  */
 /** @typedef {{agent: string, cost?: number, duration_secs?: number, confidence?: number, score?: number}} Bid */
 /**
  * @typedef {{type: string, time: string, cursor: string, actor: string, grant_id: string, task_id?: string, task?: string,
  *   attempt?: number, agent?: string, required_capabilities?: string[], tool?: string, tools?: string[], call_id?: string,
  *   outcome?: string, digest?: string, policy?: string, validators?: string[], cause?: string, reason?: string,
- *   message?: string, bids?: Bid[], usage?: {model: string, input_tokens?: number, output_tokens?: number}}} RunEvent
+ *   approval_id?: string, approved?: boolean, approval_rules?: string[], message?: string, bids?: Bid[], usage?: {model: string, input_tokens?: number, output_tokens?: number}}} RunEvent
  */
 /**
  * @typedef {{task_id: string, digest: string, run_id: string, flow?: string, name: string, attempt: number, stage: number,
- *   namespace?: string, agent?: string, submitter?: string, verification_prompt?: string,
+ *   namespace?: string, agent?: string, submitter?: string, title?: string, deadline?: string, verification_prompt?: string,
  *   validators?: string[], quorum?: number, passed_by?: string[], since: string, label_origins?: Label[], clears?: string[]}} Approval
  */
 /**

@@ -1,21 +1,21 @@
 import { Confirm } from "../lib/actions.js";
 import { path, setQuery } from "../lib/address.js";
 import { get, post } from "../lib/api.js";
-import { Artifact, fetchArtifact } from "../lib/artifact.js";
 import { h, useMemo, useState } from "../lib/dom.js";
 import { count, flowName, moment, sentence } from "../lib/format.js";
 import { graph } from "../lib/graph.js";
 import { useRedraw, useWhile } from "../lib/hooks.js";
-import { follow, pause, useLive, useOnce } from "../lib/live.js";
-import { badge, card, code, explain, facts, heading, labelOrigins, loaded, padded, problem } from "../lib/parts.js";
-import { revealed, useKept } from "../lib/place.js";
+import { follow, pause, useLive } from "../lib/live.js";
+import { badge, card, code, explain, heading, loaded, problem } from "../lib/parts.js";
+import { useKept } from "../lib/place.js";
 import { may, whereIs } from "../lib/viewer.js";
-import { waiting } from "./approvals.js";
+import { Retry } from "./retry.js";
 import { took } from "./runs.js";
+import { TaskCard } from "./task.js";
 import { eventLog, Timeline } from "./timeline.js";
 
 /** @import { Item } from "../lib/graph.js" */
-/** @import { Identity, Run, Task, View } from "../lib/types.js" */
+/** @import { Run, Task, View } from "../lib/types.js" */
 
 // However fast events come, the run is fetched and drawn no more often than this.
 const redrawMs = 250;
@@ -85,57 +85,31 @@ function Cancel({ run: { run_id: id, namespace }, close }) {
   h("label", {}, "Reason", h("input", { placeholder: "Optional, and kept in the record", value: reason, onInput: (event) => setReason(event.target.value) })));
 }
 
-/** @param {{id: string}} props */
-const TaskArtifact = ({ id }) => loaded(useOnce(() => fetchArtifact(id)), (artifact) => revealed(id, h(Artifact, artifact)));
-
-/** @param {{id: string}} props Offers the review only to someone whom the task waits for. */
-function ReviewLink({ id }) {
-  const { data: waits } = useLive(async () => (await waiting()).some((each) => each.task_id === id));
-  return waits && h("a", { class: "button", href: path`#/approvals/${id}` }, "Review");
-}
-
-/** @param {{me: Identity, task: Task, parent?: Task, inner: Item[]}} props */
-function TaskCard({ me, task, parent, inner }) {
-  // Reading an artifact is recorded, so it waits to be asked for.
-  const [reading, setReading] = useKept("reading " + task.task_id, false);
-  return [
-    revealed(task.task_id, card(
-      [h("h2", {}, task.name, " ", badge(task.state)), h("div", { class: "actions" },
-        task.state === "completed" && h("button", { "aria-expanded": reading, onClick: () => setReading(!reading) }, reading ? "Hide the artifact" : "Read the artifact"),
-        task.state === "verifying" && may(me, "Verify") && h(ReviewLink, { id: task.task_id }),
-        h("button", { class: "quiet", onClick: () => select("") }, "Close"))],
-      padded(facts([
-        ["Agent", task.agent], ["Attempt", task.attempt], ["Waits for", task.waiting_for], ["Deadline", task.deadline && moment(task.deadline)],
-        ["Part of", parent && h("button", { class: "link", onClick: () => select(parent.task_id) }, parent.name)],
-        ["Labels", labelOrigins(task.label_origins)], ["Last failure", task.reason], ["Digest", task.digest && code(task.digest)],
-      ])),
-      inner.length > 0 && graph(inner, undefined, select))),
-    reading && h(TaskArtifact, { id: task.task_id }),
-  ];
-}
-
 /** @type {View} */
 export function RunPage({ me, id, query }) {
   const { live, events, stopped } = useRun(id);
-  const [cancelling, setCancelling] = useState(false);
+  const [asking, ask] = useState("");
   return loaded(live, (run) => {
     const { tasks = [] } = run;
     const items = itemsOf(tasks);
     const find = (/** @type {string | undefined} */ id) => tasks.find((each) => each.task_id === id);
     const task = find(query.task);
+    const failed = tasks.find((each) => each.state === "failed" && !each.parent_id);
     const below = task ? [/** @type {Item} */ (items.get(task.task_id))] : [];
     for (const item of below) for (const child of item.inner) below.push(child);
     return [
       heading([flowName(run), " ", badge(run.state)],
-        [code(run.run_id), whereIs(me, run), !!run.version && ` · version ${run.version}`, ` · started by ${run.submitter} `, moment(run.started_at), run.ended_at && ` · took ${took(run)}`],
-        run.state === "running" && may(run, "CancelRun") && h("button", { class: "danger", onClick: () => setCancelling(true) }, "Cancel run")),
-      run.reason && h("p", { class: "problem" }, run.reason),
+        [code(run.run_id), whereIs(me, run), !!run.version && ` · version ${run.version}`, ` · started by ${run.submitter} `, moment(run.started_at), run.ended_at && ` · took ${took(run)}`,
+          run.retry_of && [" · a retry of ", h("a", { href: path`#/runs/${run.retry_of}` }, "an earlier run")]],
+        run.state === "running" && may(run, "CancelRun") && h("button", { class: "danger", onClick: () => ask("cancel") }, "Cancel run"),
+        may(run, "RetryRun") && h("button", { onClick: () => ask("retry") }, "Retry")),
+      run.reason && h("p", { class: "problem" }, run.reason, " ", failed && h("button", { class: "link", onClick: () => select(failed.task_id) }, "See why")),
       stopped && problem("This run's events have stopped. ", stopped),
       card([h("h2", {}, "Tasks"), h("span", { class: "muted" }, `${tasks.filter((each) => each.state === "completed").length} of ${count(tasks.length, "task")} completed`)],
         graph(items.get("")?.inner ?? [], query.task, select)),
-      task && h(TaskCard, { key: task.task_id, me, task, parent: find(task.parent_id), inner: below[0].inner }),
+      task && h(TaskCard, { key: task.task_id, me, task, find, inner: below[0].inner, select }),
       h(Timeline, { entries: events, start: run.started_at, tasks: task && new Set(below.map((item) => item.id)), kind: query.events, select }),
-      cancelling && h(Cancel, { run, close: () => setCancelling(false) }),
+      asking && h(asking === "retry" ? Retry : Cancel, { run, close: () => ask("") }),
     ];
   });
 }

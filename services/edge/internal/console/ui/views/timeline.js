@@ -1,21 +1,22 @@
 // A run's events, newest first.
 
-import { setQuery } from "../lib/address.js";
+import { path, search, setQuery } from "../lib/address.js";
+import { CallOf, RefusedBy } from "../lib/calls.js";
 import { h } from "../lib/dom.js";
-import { field, parseExact, stringify } from "../lib/exact.js";
 import { count, duration, sentence, words } from "../lib/format.js";
-import { card, chips, code, empty, tabs } from "../lib/parts.js";
+import { card, chips, empty, tabs } from "../lib/parts.js";
 import { useKept } from "../lib/place.js";
 
+/** @import { Call } from "../lib/calls.js" */
 /** @import { Child } from "../lib/dom.js" */
 /** @import { Bid, RunEvent } from "../lib/types.js" */
-/** @typedef {RunEvent & {source: string}} Entry */
+/** @typedef {RunEvent & Call & {run_id?: string, source: string}} Entry */
 
 const step = 100;
 
 /** @type {Record<string, RegExp>} */
 const kinds = {
-  All: /./, Bids: /^(TASK_POSTED|BID_|TASK_ASSIGNED)/, Envelopes: /^ENVELOPE_/, "Tool calls": /^TOOL_/, Refusals: /_REFUSED$/, Verdicts: /^(VERIFICATION|CHECKS)_/,
+  All: /./, Bids: /^(TASK_POSTED|BID_|TASK_ASSIGNED)/, Envelopes: /^ENVELOPE_/, "Tool calls": /^(TOOL|CALL)_/, Refusals: /_REFUSED$/, Verdicts: /^(VERIFICATION|CHECKS)_/,
 };
 
 /** @param {Bid} bid */
@@ -23,10 +24,7 @@ const terms = (bid) => [bid.agent, ...Object.entries({ cost: bid.cost, seconds: 
   .flatMap(([name, value]) => (value === undefined ? [] : `${name} ${+value.toFixed(3)}`))].join(", ");
 
 /** @param {Entry} event */
-function call(event) {
-  const given = field(parseExact(event.source), "arguments");
-  return code(`${event.tool}(${given ? stringify(given) : ""})`);
-}
+const call = (event) => h(CallOf, { event, exact: event.source });
 
 /** @type {Record<string, (event: Entry) => [string, Child?]>} */
 const tellings = {
@@ -38,6 +36,8 @@ const tellings = {
   TOOL_CALLED: (e) => ["Tool called", [call(e), " ", e.outcome && words(e.outcome)]],
   TOOL_RETURNED: (e) => ["Tool returned", `${e.tool}: ${words(e.outcome ?? "")}`],
   TOOL_REFUSED: (e) => ["Tool refused", call(e)],
+  CALL_HELD: (e) => ["Call held", [call(e), " ", h("a", { href: path`#/approvals/${e.approval_id ?? ""}` + search({ run: e.run_id }) }, "under ", e.approval_rules?.join(", "))]],
+  CALL_DECIDED: (e) => [e.approved ? "Call approved" : "Call rejected", [e.tool, e.outcome === "pending" && ", which waits for others too"]],
   MODEL_CALLED: (e) => ["Model called", `${e.usage?.model}, ${count((e.usage?.input_tokens ?? 0) + (e.usage?.output_tokens ?? 0), "token")}`],
   VERIFICATION_PENDING: (e) => ["Awaiting a verdict", [e.policy, e.validators?.join(", ")].filter(Boolean).join(": ")],
   VERIFICATION_PASSED: (e) => ["Verdict: passed", e.policy],
@@ -46,9 +46,9 @@ const tellings = {
 
 /** @param {Entry} event */
 function toneOf({ type, outcome }) {
-  if (/(FAILED|REFUSED|UNRESPONSIVE)$/.test(type) || (outcome && outcome !== "ok")) return "failed";
+  if (/(FAILED|REFUSED|UNRESPONSIVE)$/.test(type) || (outcome && !["ok", "approved", "pending"].includes(outcome))) return "failed";
   if (/(PASSED|COMPLETED)$/.test(type)) return "completed";
-  return type === "VERIFICATION_PENDING" ? "verifying" : /^(ENVELOPE_ISSUED|TOOL_CALLED)/.test(type) ? "assigned" : "pending";
+  return /^(VERIFICATION_PENDING|CALL_HELD)/.test(type) ? "verifying" : /^(ENVELOPE_ISSUED|TOOL_CALLED)/.test(type) ? "assigned" : "pending";
 }
 
 export function eventLog() {
@@ -82,7 +82,7 @@ export function Timeline({ entries, start, tasks, kind = "", select }) {
       h("time", { datetime: event.time, title: new Date(event.time).toLocaleString() }, "+", duration(Math.max(0, Date.parse(event.time) - Date.parse(start)))),
       h("span", { class: "dot" }),
       h("span", { class: "whose" }, event.task && h("button", { class: "link", onClick: () => select(event.task_id ?? "") }, event.task)),
-      h("span", { class: "what" }, h("strong", {}, title), " ", detail, " ", why && h("span", { class: "why" }, why)),
+      h("div", { class: "what" }, h("strong", {}, title), " ", detail, " ", why && h("span", { class: "why" }, why), h(RefusedBy, { event })),
       h("span", { class: "actor", title: `Under the grant ${event.grant_id}` }, event.actor));
   }
 
