@@ -37,7 +37,7 @@ func TestAReviewSaysWhoAndWhy(t *testing.T) {
 	judge(cy.Token, 1, false, "The order was for 60.")
 	s.await(started, "VERIFICATION_PENDING", 2)
 	b.press("Show it")
-	b.sees("Nobody yet (0 of 2)", "Rejected by cy: The order was for 60.", "Fails the whole run", "A-17", "Asked by\noperator")
+	b.sees("Nobody yet (0 of 2)", "Approved by bo · no longer counts", "Rejected by cy: The order was for 60.", "Fails the whole run", "A-17", "Asked by\noperator")
 	judge(cy.Token, 2, true, "")
 	for _, token := range []string{cy.Token, bo.Token} {
 		must.Get(s.Operator.Revoke(t.Context(), &remitv1.RevokeRequest{Id: must.Get(s.Client(token).WhoAmI(t.Context(), &remitv1.WhoAmIRequest{})).GrantId}))

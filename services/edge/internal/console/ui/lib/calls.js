@@ -42,7 +42,7 @@ export function Rules({ allowance: { kind, id, holder, calls, more_rules: more, 
   const whose = kind === "policy" ? ["The policy's rule ", h("code", {}, id), !!version && ` (version ${version})`]
     : kind === "grant" ? [`The grant of ${holder ?? "its caller"}, `, h("code", {}, id), ","] : ["The task ", h("code", {}, id)];
   return h("div", { class: "allowance" },
-    h("p", {}, whose, kind !== "policy" ? " allows" : rules.some((rule) => rule.total) ? " limits" : " denies", !rules.length && " no such call"),
+    h("p", {}, whose, kind !== "policy" ? " allows" : rules.some((rule) => rule.total) ? " limits" : " denies", !rules.length && " no tool"),
     h("ul", {},
       rules.map((rule) => h("li", {}, h("code", {}, rule.tools?.join(", ")), rule.condition && [" where ", h("code", {}, rule.condition)],
         rule.calls && [" · ", callsLeft(rule.calls)], rule.total && [" · ", totalLeft(rule.total)])),

@@ -46,10 +46,13 @@ export function TaskInput({ id }) {
 /** @param {Failure} failure */
 export const whyFailed = ({ cause = "", reason }) => reason ?? sentence(words(cause));
 
-/** @param {Verdict} verdict */
-const drawVerdict = ({ by, passed, reason, stage, time }) => h("p", { "data-state": passed ? "completed" : "failed" },
+/**
+ * @param {Verdict} verdict
+ * @param {boolean} lapsed Its attempt has failed.
+ */
+const drawVerdict = ({ by, passed, reason, stage, time }, lapsed) => h("p", { "data-state": !passed ? "failed" : lapsed ? "cancelled" : "completed" },
   h("strong", {}, stage ? `${passed ? "Approved" : "Rejected"} by ${by}` : "Failed its checks"), reason && [": ", h("span", { class: "text" }, reason)],
-  h("small", {}, !!stage && ` · stage ${stage}`, " · ", moment(time)));
+  h("small", {}, passed && lapsed && " · no longer counts", !!stage && ` · stage ${stage}`, " · ", moment(time)));
 
 /** @param {{id: string, attempt: number}} props */
 const Output = ({ id, attempt }) => loaded(useOnce(() => fetchArtifact(id, attempt)), (artifact) => h(Artifact, { ...artifact, title: "Output" }));
@@ -60,7 +63,7 @@ export function Attempts({ me, id, title, attempts }) {
   return attempts.length > 0 && card(title, h("ol", { class: "attempts" }, attempts.map(({ attempt, agent, digest, verdicts = [], failure }) =>
     h("li", { key: attempt },
       h("h3", {}, `Attempt ${attempt}`, h("span", { class: "muted" }, agent ? ` by ${agent}` : "")),
-      verdicts.map(drawVerdict),
+      verdicts.map((verdict) => drawVerdict(verdict, !!failure)),
       // A rejection is the attempt's failure too, and is told once.
       failure && verdicts.every((verdict) => verdict.passed) &&
         h("p", { "data-state": "failed" }, h("strong", {}, "Failed"), ": ", h("span", { class: "text" }, whyFailed(failure)), h("small", {}, " · ", moment(failure.time))),

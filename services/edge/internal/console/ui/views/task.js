@@ -39,7 +39,7 @@ export function TaskCard({ me, task, inner, find, select }) {
         ["Kept from", kept && [h("a", { href: path`#/runs/${kept.run_id}` }, "An earlier run"), kept.verified_by && `, where ${kept.verified_by.join(", ")} passed it`]],
         ["First failure", first && [first.task_id !== id && [link(find(first.task_id)), ": "], whyFailed(first)]],
         ["Last failure", task.reason !== first?.reason && task.reason], ["Digest", task.digest && code(task.digest)],
-        ["May call", allowances.length > 0 && allowances.map((allowance) => h(Rules, { allowance }))],
+        ["May call", allowances[0]?.rules && allowances.map((allowance) => h(Rules, { allowance }))],
       ])),
       inner.length > 0 && graph(inner, undefined, select))),
     reading && h(TaskArtifact, { id }),

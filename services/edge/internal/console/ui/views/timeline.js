@@ -77,7 +77,7 @@ export function Timeline({ entries, start, tasks, kind = "", select }) {
   /** @param {Entry} event */
   function row(event) {
     const [title, detail] = tellings[event.type]?.(event) ?? [sentence(words(event.type))];
-    const why = [event.cause && words(event.cause), event.reason].filter(Boolean).join(": ");
+    const why = [event.cause && !(event.reason && event.cause.endsWith("failed")) && words(event.cause), event.reason].filter(Boolean).join(": ");
     return h("li", { key: event.cursor, "data-state": toneOf(event), "data-type": event.type },
       h("time", { datetime: event.time, title: new Date(event.time).toLocaleString() }, "+", duration(Math.max(0, Date.parse(event.time) - Date.parse(start)))),
       h("span", { class: "dot" }),
