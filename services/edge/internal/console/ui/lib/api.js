@@ -11,8 +11,8 @@ const signInKey = "remit.signin";
 const patienceMs = 10_000;
 
 /**
- * `within` is a namespace. `hear` is given the reply piece by piece, beginning with an empty one.
- * @typedef {{method?: string, query?: Query, body?: string, within?: string, signal?: AbortSignal, patience?: number, hear?: (text: string) => void}} Options
+ * `within` is a namespace, and `type` the body's. `hear` is given the reply piece by piece, beginning with an empty one.
+ * @typedef {{method?: string, query?: Query, body?: string, type?: string, within?: string, signal?: AbortSignal, patience?: number, hear?: (text: string) => void}} Options
  */
 
 export class Refusal extends Error {
@@ -50,8 +50,8 @@ export const hasSession = () => localStorage.getItem(sessionKey) !== null;
  * @param {string} url
  * @param {Options} options
  */
-async function send(url, { query = {}, within = namespace() ?? "", signal, patience = patienceMs, hear, ...options } = {}) {
-  const headers = { "Remit-Session": localStorage.getItem(sessionKey) ?? "", "Remit-Namespace": encodeURIComponent(within) };
+async function send(url, { query = {}, type, within = namespace() ?? "", signal, patience = patienceMs, hear, ...options } = {}) {
+  const headers = { "Remit-Session": localStorage.getItem(sessionKey) ?? "", "Remit-Namespace": encodeURIComponent(within), ...(type && { "Content-Type": type }) };
   const silence = new AbortController();
   let timer = 0;
   /**

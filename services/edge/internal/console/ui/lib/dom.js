@@ -18,6 +18,17 @@ export { useLayoutEffect, useMemo, useRef, useState } from "../preact/hooks.js";
  */
 export const h = /** @type {any} */ (element);
 
+/**
+ * Gives the text that is drawn, but for that of components.
+ * @param {Child} child
+ * @returns {string}
+ */
+export function textOf(child) {
+  if (Array.isArray(child)) return child.map(textOf).join("");
+  if (!child || child === true) return "";
+  return typeof child === "object" ? textOf(child.props.children) + " " : String(child);
+}
+
 // Characters that would hide or reorder what a person is asked to judge: controls, and Unicode's default ignorables (DI).
 // An emoji keeps one selector, and a character beyond ASCII one joiner, since they are drawn differently without.
 const unseen = /(?![\t\n\r]|(?<=\p{Emoji})\ufe0f|(?<=[^\p{ASCII}\p{DI}]\ufe0f?)(?:\u200c|\u200d))[\p{Cc}\p{Zl}\p{Zp}\p{DI}]/gu;

@@ -12,6 +12,12 @@ export function duration(ms) {
   return `${Math.round(seconds / 86400)} days`;
 }
 
+/** @param {number} seconds A limit, which is never rounded. */
+export function exactly(seconds) {
+  if (seconds % 3600 === 0) return `${seconds / 3600} h`;
+  return seconds % 60 === 0 ? `${seconds / 60} min` : `${seconds} s`;
+}
+
 /** @param {string} time */
 function relative(time) {
   const ahead = Date.parse(time) - Date.now();
@@ -27,6 +33,15 @@ export const moment = (time) => h("time", { datetime: time, title: new Date(time
  * @param {string} noun
  */
 export const count = (n, noun, plural = noun + "s") => `${n.toLocaleString()} ${n === 1 ? noun : plural}`;
+
+/**
+ * Says who must agree.
+ * @param {string[]} names
+ * @param {{quorum?: number, independent?: boolean, timeout_secs?: number}} terms
+ */
+export const deciders = (names, { quorum = 1, independent, timeout_secs }, excluded = "the submitter") => [
+  (names.length > 1 || quorum > 1 ? `${quorum} of ` : "") + names.join(", "), independent && `not ${excluded}`, timeout_secs && `within ${exactly(timeout_secs)}`,
+].filter(Boolean).join(", ");
 
 /** @param {string} name Such as TOOL_REFUSED. */
 export const words = (name) => name.toLowerCase().replaceAll("_", " ");

@@ -4,7 +4,7 @@
 import { h, useLayoutEffect, useRef, useState } from "./dom.js";
 import { count } from "./format.js";
 
-/** @typedef {{id: string, name: string, after: string[], state?: string, note?: string, inner: Item[]}} Item */
+/** @typedef {{id: string, name: string, after: string[], traced?: string[], state?: string, note?: string, inner: Item[]}} Item The arrows from those in `traced` stand out. */
 /** @typedef {{items: Item[], after: Box[], stage: number, element: {current: HTMLElement | null}}} Box */
 
 // More tasks than this with the same neighbours share one box, with a cell each.
@@ -73,7 +73,10 @@ function arrowsAmong(boxes, canvas) {
     const { x, y, width, height } = /** @type {HTMLElement} */ (box.element.current).getBoundingClientRect();
     return new DOMRect(x - origin.x, y - origin.y, width, height);
   };
-  return boxes.flatMap((box) => box.after.map((before) => arrow(place(before), place(box), down, box.stage - before.stage > 1)));
+  return boxes.flatMap((box) => box.after.map((before) => ({
+    ...arrow(place(before), place(box), down, box.stage - before.stage > 1),
+    "data-traced": box.items.some(({ traced }) => traced?.some((id) => before.items.some((item) => item.id === id))) || undefined,
+  })));
 }
 
 /** @param {{boxes: Box[]}} props */

@@ -3,7 +3,7 @@
 import { setQuery } from "./address.js";
 import { isFinal, Refusal } from "./api.js";
 import { h } from "./dom.js";
-import { sentence } from "./format.js";
+import { count, deciders, sentence } from "./format.js";
 import { gradually } from "./place.js";
 
 /** @import { Child, Children } from "./dom.js" */
@@ -84,9 +84,9 @@ export const filter = (query, name, attributes) => h("input", {
 /** @param {ToolRule[] | undefined} rules */
 export const toolRules = (rules) =>
   chips(rules?.map(({ name, where, max_calls, max_total, approval }) => [
-    name, where && `where ${where}`, max_calls !== undefined && `(at most ${max_calls})`,
+    name, where && `where ${where}`, max_calls !== undefined && `(at most ${count(max_calls, "call")})`,
     max_total && `(${max_total.sum} up to ${max_total.limit} in all)`,
-    approval && `(approved by ${approval.approvers.join(", ")}${approval.when ? ` if ${approval.when}` : ""})`,
+    approval && `(held for approval by ${deciders(approval.approvers, approval)}${approval.when ? ` if ${approval.when}` : ""})`,
   ].filter(Boolean).join(" ")));
 
 /** @param {Label} label */
@@ -109,7 +109,7 @@ export function scopeFacts(scope = {}) {
 
 /** @param {unknown} error */
 export function explain(error) {
-  if (error instanceof Refusal) return error.status === 404 ? "It does not exist, or your authority does not reach it." : sentence(error.message) + ".";
+  if (error instanceof Refusal) return error.status === 404 ? "It does not exist, or your authority does not reach it." : sentence(error.message).replace(/(?<![.?])$/, ".");
   return String(error);
 }
 

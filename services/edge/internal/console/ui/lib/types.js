@@ -2,7 +2,7 @@
 
 /**
  * @typedef {{name: string, where?: string, max_calls?: number, max_total?: {sum: string, limit: number},
- *   approval?: {when?: string, approvers: string[]}}} ToolRule
+ *   approval?: {when?: string, approvers: string[], quorum?: number, independent?: boolean, timeout_secs?: number}}} ToolRule
  */
 /** @typedef {{name: string, publish?: boolean, subscribe?: boolean}} ChannelRule */
 /** @typedef {{actions?: string[], capabilities?: string[], flows?: string[], runs?: string[], tools?: ToolRule[], channels?: ChannelRule[]}} Scope */
@@ -10,7 +10,8 @@
 /** @typedef {{name: string, kind: string, namespace?: string, namespaces?: string[], grant_id: string, scope?: Scope, methods?: string[]}} Identity */
 /**
  * @typedef {{id: string, parent_id?: string, kind: string, holder: string, namespace?: string, scope?: Scope,
- *   expires_at?: string, task_id?: string, winner_id?: string, flow?: string, labels?: string[], methods?: string[]}} Grant
+ *   expires_at?: string, task_id?: string, winner_id?: string, flow?: string, labels?: string[], methods?: string[],
+ *   registered_by?: string, created_at?: string}} Grant
  */
 /**
  * @typedef {{task_id: string, name: string, state: string, attempt?: number, agent?: string, parent_id?: string,
@@ -48,12 +49,6 @@
 /** @typedef {{name: string, description?: string, digest: string, state: string, server?: string, partly_pinned?: boolean, methods?: string[]}} Tool */
 /** @typedef {{name: string, version: number, description?: string, digest: string, author: string, stored_at: string, namespace?: string}} Flow */
 /** @typedef {{field: string, message: string, suggestion?: string}} Warning */
-/** @typedef {{policy: string, validators?: string[], quorum?: number, when?: string, tools?: ToolRule[]}} Stage */
-/**
- * @typedef {{name: string, parent?: string, depends_on?: string[], execution_model: string, agents?: string[],
- *   required_capabilities?: string[], tools?: ToolRule[], max_tool_calls?: number, max_depth?: number, max_attempts?: number,
- *   timeout_secs?: number, when?: string, for_each?: string, verification_stages?: Stage[], rules?: Stage[]}} PlannedTask
- */
 
 /**
  * A view is a component, made anew for each page. `query` holds the address's filters, which `setQuery` changes.

@@ -1,3 +1,4 @@
+import { search } from "../lib/address.js";
 import { pages } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
@@ -24,7 +25,8 @@ export function Agents({ me, query }) {
   const sought = (query.find ?? "").trim().toLowerCase();
   /** @param {Agent} agent */
   const cells = ({ name, namespace, connected, capabilities, reputation = 0, passed = 0, failed = 0, silences = 0, load = 0 }) => [
-    [h("strong", {}, name), h("small", {}, whereIs(me, { namespace }))], badge(connected ? "connected" : "away"), chips(capabilities),
+    [may(me, "ListEntities") ? h("a", { class: "row", href: "#/authority" + search({ find: name }) }, name) : h("strong", {}, name), h("small", {}, whereIs(me, { namespace }))],
+    badge(connected ? "connected" : "away"), chips(capabilities),
     h("span", { class: "reputation" }, h("meter", { value: reputation, "aria-hidden": true }), reputation.toFixed(2)),
     ...[passed, failed, silences, load].map((n) => n.toLocaleString()),
   ];

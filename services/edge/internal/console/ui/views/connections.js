@@ -25,27 +25,30 @@ async function begin(server) {
  * @returns {Promise<string[]>}
  */
 async function finish(answer) {
-  go("#/connections", "replaceState");
   const { server, state, within } = JSON.parse(sessionStorage.getItem(begunKey) ?? "{}");
+  if (within && within !== namespace() && answer.get("state") === state) {
+    // The provider's redirect dropped the namespace. Its page finishes this.
+    sessionStorage.setItem(begunKey, JSON.stringify({ server, state }));
+    go(location.pathname + search({ namespace: within }) + location.hash, "replaceState");
+    return [];
+  }
+  go("#/connections", "replaceState");
   if (answer.get("state") !== state) return ["Nothing was connected, since this tab did not begin that connection."];
   sessionStorage.removeItem(begunKey);
   // Its code is then another provider's, which this server's must not get.
   if (answer.get("server") !== server) return [`Nothing was connected, since the answer came from another server's provider, and not from that of ${server}.`];
   // Anyone can write an address, so only an error's code is repeated.
   if (answer.has("error")) return [`The provider refused the connection (${/^[a-z_]{0,40}/.exec(answer.get("error") ?? "")}).`];
-  const body = JSON.stringify({ state, code: answer.get("code") ?? "", iss: answer.get("iss") ?? "" });
-  const { warnings = [] } = JSON.parse(await request(path`/connections/${server}/finish`, { method: "POST", body, within }));
-  const notes = warnings.map((/** @type {string} */ warning) => `Connected, but ${warning}.`);
-  announce([`Connected ${server}.`, ...(within ? notes : [])].join(" "));
-  if (within) go(location.pathname + search({ namespace: within }) + location.hash, "replaceState"); // the provider's redirect dropped it
-  return notes;
+  const { warnings = [] } = await post(path`/connections/${server}/finish`, { state, code: answer.get("code") ?? "", iss: answer.get("iss") ?? "" });
+  announce(`Connected ${server}.`);
+  return warnings.map((/** @type {string} */ warning) => `Connected, but ${warning}.`);
 }
 
 /** @type {View} */
 export function Connections({ me, query }) {
   const notes = useOnce(async () => ("state" in query ? finish(new URLSearchParams(search(query))).catch((error) => [explain(error)]) : []));
   /** @returns {Promise<Connection[]>} */
-  const load = () => list("connections", { all: may(me, "PinTool") ? "true" : undefined });
+  const load = () => list("connections", { all: "true" });
   const live = useLive(load, [notes.data]);
   const { attempt, busy, failure } = useAttempt();
   const [ending, setEnding] = useState(/** @type {Connection | undefined} */ (undefined));
@@ -58,18 +61,22 @@ export function Connections({ me, query }) {
       act: () => request(path`/connections/${server}`, { method: "DELETE", query: { person } }).then(() => `Disconnected ${server}.`),
       findOut: async () => !(await load()).some((each) => each.id === id) && `${server} is disconnected.`,
     }],
-  }, "Calls to it fail until they connect again.");
+  }, `Calls to it fail until ${person === me.name ? "you" : "they"} connect again.`);
+
+  /** @param {Connection[]} some */
+  const accounts = (some) => table(["Server", "Person", "Status", "Scopes", "Action"], some, (c) => `${c.server} ${c.person}`, (c) => [
+    h("strong", {}, c.server), c.person, [badge(c.state), " ", c.connected_at && moment(c.connected_at)], chips(c.scopes),
+    [c.person === me.name && h("button", { class: c.id ? "" : "primary", "aria-busy": busy, onClick: () => attempt(() => begin(c.server)) }, c.id ? "Connect again" : "Connect"), " ",
+      c.id && may(c, "EndConnection") && h("button", { class: "danger", onClick: () => setEnding(c) }, "Disconnect")],
+  ]);
+  const { own, others } = Object.groupBy(live.data ?? [], (c) => (c.person === me.name ? "own" : "others"));
 
   return [
     heading("Connections", "Your runs and assistants call these tool servers with your own account. They never see its tokens."),
     notes.data?.map(outcome), failure,
-    card(`Accounts in ${home(me)}`, loaded(live, (all) => (all.length
-      ? table(["Server", "Person", "Status", "Scopes", "Action"], all, (c) => `${c.server} ${c.person}`, (c) => [
-        h("strong", {}, c.server), c.person, [badge(c.state), " ", c.connected_at && moment(c.connected_at)], chips(c.scopes),
-        [c.person === me.name && h("button", { class: c.id ? "" : "primary", "aria-busy": busy, onClick: () => attempt(() => begin(c.server)) }, c.id ? "Connect again" : "Connect"), " ",
-          c.id && may(c, "EndConnection") && h("button", { class: "danger", onClick: () => setEnding(c) }, "Disconnect")],
-      ])
-      : empty("Nothing to connect", "No tool server here has ", code("oauth.grant: authorization_code"), ".")))),
+    card(`Your accounts in ${home(me)}`, loaded(live, () => (own ? accounts(own) : empty("Nothing to connect",
+      me.kind === "human" ? ["No tool server here has ", code("oauth.grant: authorization_code"), "."] : "Only a person can connect an account.")))),
+    others && card("Other people's", accounts(others)),
     ending && confirm(ending),
   ];
 }

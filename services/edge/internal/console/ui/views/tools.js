@@ -1,21 +1,16 @@
 import { Actions } from "../lib/actions.js";
 import { namespace, path } from "../lib/address.js";
 import { pages, post } from "../lib/api.js";
-import { diff } from "../lib/diff.js";
-import { h, useMemo, useState } from "../lib/dom.js";
+import { Difference } from "../lib/diff.js";
+import { h, useState } from "../lib/dom.js";
 import { entriesOf, field, parseExact, stringify } from "../lib/exact.js";
-import { count } from "../lib/format.js";
 import { useLive } from "../lib/live.js";
 import { badge, card, code, empty, facts, heading, loaded, padded, problem, table } from "../lib/parts.js";
-import { folded, gradually } from "../lib/place.js";
 import { home, may, seesAll } from "../lib/viewer.js";
 
-/** @import { Line } from "../lib/diff.js" */
 /** @import { Value } from "../lib/exact.js" */
 /** @import { Identity, Tool, View } from "../lib/types.js" */
 /** @typedef {Tool & {exact: Value}} Listed */
-
-const contextLines = 3;
 
 async function load() {
   /** @type {{all: Listed[], servers: {name: string, up?: boolean, problem?: string}[]}} */
@@ -40,29 +35,7 @@ function sorted(value) {
 }
 
 /** @param {Value | undefined} definition */
-const linesOf = (definition) => (definition ? stringify(sorted(definition), "").split("\n") : []);
-
-/** @param {Line} line */
-const drawLine = ({ change, text }) => h(change === "same" ? "span" : change === "added" ? "ins" : "del", {}, text);
-
-/**
- * Folds away the lines that are far from any change.
- * @param {string} name
- * @param {Line[]} lines
- */
-function drawDiff(name, lines) {
-  /** @type {(Line | Line[])[]} */
-  const parts = [];
-  lines.forEach((line, i) => {
-    const last = parts.at(-1);
-    if (lines.slice(Math.max(0, i - contextLines), i + contextLines + 1).some(({ change }) => change !== "same")) parts.push(line);
-    else if (Array.isArray(last)) last.push(line);
-    else parts.push([line]);
-  });
-  return gradually(name, parts, 2000, (shown, more) => [h("div", { class: "diff" }, shown.map((part, i) => (Array.isArray(part)
-    ? folded(`${name} ${i}`, count(part.length, "unchanged line"), () => part.map(({ text }) => text).join("\n"))
-    : drawLine(part)))), more]);
-}
+const textOf = (definition) => (definition ? stringify(sorted(definition), "") : "");
 
 /** @param {Tool} tool */
 const keyOf = (tool) => `${tool.server} ${tool.name}`;
@@ -74,7 +47,7 @@ const keyOf = (tool) => `${tool.server} ${tool.name}`;
 function Awaiting({ me, latest, refresh }) {
   const [tool, show] = useState(latest);
   const { name, digest } = tool;
-  const lines = useMemo(() => diff(linesOf(field(tool.exact, "pinned_definition")), linesOf(field(tool.exact, "definition"))), [tool]);
+  const [before, after] = ["pinned_definition", "definition"].map((which) => textOf(field(tool.exact, which)));
   const where = seesAll(me) ? "all namespaces" : home(me);
   const done = `Pinned ${name} in ${where}.`;
   const pin = {
@@ -83,7 +56,7 @@ function Awaiting({ me, latest, refresh }) {
     findOut: async () => (await load()).all.some((each) => each.name === name && each.digest === digest && each.state === "pinned") && done,
   };
   return card([h("h2", {}, name, " ", badge(tool.state)), h("span", { class: "muted" }, `From ${tool.server}. Nobody can call it until it is pinned.`)],
-    drawDiff(digest, lines),
+    h(Difference, { key: digest, name: digest, before, after }),
     padded(
       latest.digest !== digest && problem("It has changed again. ", h("button", { class: "link", onClick: () => show(latest) }, "Show the new definition")),
       facts([["The pin is bound to this digest", code(digest)]]),
