@@ -62,6 +62,7 @@ sources: [{tools: [get_account], labels: [untrusted]}]`)
 	b.press("Replay")
 	b.sees("Calls\n4", "Would change\n3")
 	b.counts("[data-state=denied]", 3)
+	b.counts(`main [href^="#/runs/"]`, 0) // these calls had no run
 	b.look("replay")
 
 	b.press("Its reports")
@@ -108,8 +109,9 @@ func TestExposuresOnAFlowsGraph(t *testing.T) {
 	s.govern(`
 sources: [{tools: [get_account], labels: [untrusted]}, {agents: [outsider], labels: [external]}]
 rules: [{id: careful, tools: [delete_account], when: '"untrusted" in labels', effect: approve, approvers: [owner]}]`)
-	s.Entity("outsider", "agent", &remitv1.Scope{})
-	s.Entity("clerk", "agent", &remitv1.Scope{})
+	bids := &remitv1.Scope{Actions: []string{"bid"}}
+	s.Entity("outsider", "agent", bids)
+	s.Entity("clerk", "agent", bids)
 	s.store(`
 name: closures
 tasks:

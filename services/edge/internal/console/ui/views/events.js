@@ -9,7 +9,7 @@ import { count, sentence, words } from "../lib/format.js";
 import { useOnce } from "../lib/live.js";
 import { chips, code, empty, facts, loaded, padded, problem } from "../lib/parts.js";
 import { revealed } from "../lib/place.js";
-import { may, whereIs } from "../lib/viewer.js";
+import { may, seesAll } from "../lib/viewer.js";
 
 /** @import { Query } from "../lib/address.js" */
 /** @import { Call } from "../lib/calls.js" */
@@ -57,13 +57,14 @@ function row(me, event) {
     h("time", { class: "muted", datetime: time, title: time }, new Date(time).toLocaleString()),
     h("div", {},
       h("p", {}, h("strong", {}, sentence(words(type))), " ", hasArguments ? h(CallOf, { event, exact: event.exact }) : tool ? code(tool) : event.detail,
-        h("span", { class: "muted" }, outcome && ` ${words(outcome)}`, whereIs(me, event))),
+        h("span", { class: "muted" }, outcome && ` ${words(outcome)}`)),
       why && h("p", { class: "text" }, sentence(why)),
       h(RefusedBy, { event }),
       facts([
         ["By", event.actor],
         ["Authority", authority.length ? authority.map((link, i) => [i > 0 && " → ", h("span", { title: link.grant_id }, linkText(link))]) : "the gateway's own"],
         ["Run", run_id && (may(me, "GetRun") ? h("a", { class: "id", href: path`#/runs/${run_id}` }, run_id) : code(run_id))], ["Task", task],
+        ["Namespace", seesAll(me) && event.namespace],
         ["Rule", !event.refused_by && event.rule], ["Reported by", chips(event.reported)], ["Labels", chips(event.labels)],
       ], "inline")));
 }

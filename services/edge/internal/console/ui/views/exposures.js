@@ -43,13 +43,13 @@ export function exposureCard({ exposures = [], exposure_basis, source_gaps }, tr
   /** @param {Exposure} each */
   const cells = (each) => [
     [code(each.label), " reaches ", code(each.tool), h("small", {}, each.validator ? "held by the validators of " : "held by ", each.path.at(-1))],
-    [badge(each.guard ? "guarded" : "unguarded"), each.guard && ` by ${each.guard}`],
+    [badge(each.guard ? "guarded" : "unguarded"), each.guard && h("small", {}, `by ${each.guard}`)],
     ["from ", code(each.source), ": ", each.path.map((task, i) => [i > 0 && " → ", task, each.via?.[i] && each.via[i] !== task && h("span", { class: "muted" }, ` (${each.via[i]})`)])],
     h("button", { class: "small", "aria-pressed": each === traced, onClick: () => setQuery({ exposure: each === traced ? "" : keyOf(each) }) }, each === traced ? "Show all" : "Trace"),
   ];
   return card([h("h2", {}, "Exposures"), h("span", { class: "muted" }, `${count(exposures.length, "exposure")}, ${exposures.filter(({ guard }) => !guard).length} with no guard`)],
-    source_gaps && padded("There may be more, since the policy's sources have gaps.", source_gaps.map(warning)),
+    source_gaps && padded("The policy's sources have gaps, so an exposure may be missed.", source_gaps.map(warning)),
     exposures.length
       ? table(["Exposure", "Guard", "Path", "On the graph"], exposures.toSorted((a, b) => +!b.guard - +!a.guard), keyOf, cells)
-      : padded("No label reaches a tool that is not read-only."));
+      : !source_gaps && padded("No label reaches a tool that is not read-only."));
 }
