@@ -2,7 +2,6 @@ package authority
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -83,15 +82,16 @@ func (s *server) issueRDIDs(ctx context.Context, request *meshv1.IssueRdidsReque
 // rdids gives a holder's RDID for each of these permissions that it holds, and records those that are new.
 func (s *server) rdids(ctx context.Context, holder *grant.Grant, permissions []string) (map[string]string, error) {
 	permissions = slices.Compact(slices.Sorted(slices.Values(permissions)))
-	for _, change := range s.registry.IssueRDIDs(holder, permissions) {
+	if change := s.registry.IssueRDIDs(holder, permissions); change != nil {
 		if _, err := s.commit(ctx, change); err != nil {
 			return nil, err
 		}
 	}
-	rdids := holder.RDIDs()
-	maps.DeleteFunc(rdids, func(permission, _ string) bool {
-		_, asked := slices.BinarySearch(permissions, permission)
-		return !asked
-	})
+	rdids := map[string]string{}
+	for _, permission := range permissions {
+		if rdid := holder.RDID(permission); rdid != "" && holder.InScope(permission) && holder.Retains(permission) {
+			rdids[permission] = rdid
+		}
+	}
 	return rdids, nil
 }

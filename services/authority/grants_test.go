@@ -2,6 +2,7 @@ package authority_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -147,9 +148,30 @@ func TestRDIDsAreIssuedForHeldToolsHoweverMany(t *testing.T) {
 	for i := range held {
 		request.Channels = append(request.Channels, grant.ToolPermission(fmt.Sprintf("crm_%060d", i)))
 	}
-	issued, err := mesh.Call[meshv1.IssueRdidsResponse](t.Context(), g.Deps.Mesh, request)
+	issue := func() map[string]string {
+		issued, err := mesh.Call[meshv1.IssueRdidsResponse](t.Context(), g.Deps.Mesh, request)
+		is(t, err, nil)
+		return issued.Rdids
+	}
+	rdids := issue()
+	equal(t, len(rdids), held)
+	_, err := g.Ledger.Sync(t.Context())
 	is(t, err, nil)
-	equal(t, len(issued.Rdids), held)
+	equal(t, len(g.Deps.Grants.Find(request.GrantId).RDIDs()), 64) // the rest are not recorded
+
+	recorded, spelled := request.Channels[1], request.Channels[held]
+	equal(t, rdids[spelled], "rdid_"+request.GrantId+":"+spelled)
+	is(t, g.revoke(g.entity("other", "eve", `{"actions": ["admin"]}`), rdids[spelled]), fault.ErrNotFound)
+	for _, permission := range []string{"tool:shell", "tool:crm_*", "tool:crm_\n", "tool:crm_" + strings.Repeat("x", 500), grant.Results, ""} {
+		is(t, g.revoke(g.operator, "rdid_"+request.GrantId+":"+permission), fault.ErrNotFound)
+	}
+	for _, permission := range []string{recorded, spelled} {
+		is(t, g.revoke(g.operator, rdids[permission]), nil)
+		is(t, g.revoke(g.operator, rdids[permission]), fault.ErrNotFound)
+		delete(rdids, permission)
+	}
+	g.restart()
+	equal(t, maps.Equal(issue(), rdids), true)
 }
 
 func TestAMethodIsRoutedOnlyWithItsAction(t *testing.T) {

@@ -95,13 +95,6 @@ func (g *Grant) RDIDs() map[string]string {
 	return rdids
 }
 
-// RDID gives its RDID for one permission, or "" if it has none yet.
-func (g *Grant) RDID(permission string) string {
-	g.tree.mu.RLock()
-	defer g.tree.mu.RUnlock()
-	return g.rdids[permission]
-}
-
 // Lacking gives the nearest grant in the chain whose scope does not allow something, or nil if they all do.
 func (g *Grant) Lacking(allows func(*remitv1.Scope) bool) *Grant {
 	for link := range g.Chain() {

@@ -89,16 +89,6 @@ func (t *Tree) Grants(now time.Time) []*Grant {
 	return slices.DeleteFunc(slices.Collect(maps.Values(t.grants)), func(g *Grant) bool { return !g.Live(now) })
 }
 
-// ResolveRDID gives the live grant that holds an RDID, and its permission. It gives nil if the RDID was revoked.
-func (t *Tree) ResolveRDID(rdid string, now time.Time) (*Grant, string) {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	if target := t.rdids[rdid]; target.grant.Live(now) && target.grant.revokedFrom(target.permission) == nil {
-		return target.grant, target.permission
-	}
-	return nil, ""
-}
-
 // HasChannel reports whether a named channel is registered.
 func (t *Tree) HasChannel(namespace, name string) bool {
 	t.mu.RLock()

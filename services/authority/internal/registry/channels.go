@@ -13,9 +13,6 @@ import (
 	"github.com/remit/remit/pkg/remitv1"
 )
 
-// rdidsPerCommit keeps the RDIDs of a long list of tools within the size of a commit.
-const rdidsPerCommit = 500
-
 // CreateChannel adds a named channel.
 func (r *Registry) CreateChannel(caller *grant.Grant, request *remitv1.CreateChannelRequest) (*Change, error) {
 	namespace, err := access.Namespace(caller, request.Namespace)
@@ -42,24 +39,23 @@ func (r *Registry) addChannel(namespace, name string, ifExists error) decision {
 	}
 }
 
-// IssueRDIDs gives a holder an RDID for each of these permissions that it holds, unless it has one. None may be listed twice.
-func (r *Registry) IssueRDIDs(holder *grant.Grant, permissions []string) (changes []*Change) {
+// IssueRDIDs records an RDID for each of these permissions that a holder holds, unless it has one, for as many as it may still have recorded.
+// None may be listed twice. It gives nil if there is nothing to record.
+func (r *Registry) IssueRDIDs(holder *grant.Grant, permissions []string) *Change {
 	lacks := func(permission string) bool {
 		return holder.RDID(permission) == "" && holder.InScope(permission) && holder.Retains(permission)
 	}
-	for batch := range slices.Chunk(permissions, rdidsPerCommit) {
-		if !slices.ContainsFunc(batch, lacks) {
-			continue
-		}
-		changes = append(changes, byHolder(holder, namespaceOf(holder), func(time.Time) (events []*ledgerv1.Event, _ error) {
-			for _, permission := range batch {
-				if lacks(permission) {
-					issued := &ledgerv1.RdidIssued{Rdid: r.NewID("rdid"), GrantId: holder.ID, Channel: permission}
-					events = append(events, &ledgerv1.Event{Body: &ledgerv1.Event_RdidIssued{RdidIssued: issued}})
-				}
-			}
-			return events, nil
-		}))
+	if !slices.ContainsFunc(permissions, lacks) {
+		return nil
 	}
-	return changes
+	return byHolder(holder, namespaceOf(holder), func(time.Time) (events []*ledgerv1.Event, _ error) {
+		left := holder.RDIDsLeft()
+		for _, permission := range permissions {
+			if len(events) < left && lacks(permission) {
+				issued := &ledgerv1.RdidIssued{Rdid: r.NewID("rdid"), GrantId: holder.ID, Channel: permission}
+				events = append(events, &ledgerv1.Event{Body: &ledgerv1.Event_RdidIssued{RdidIssued: issued}})
+			}
+		}
+		return events, nil
+	})
 }

@@ -83,7 +83,10 @@ func (s *story) play() error {
 func (s *story) request(caller *grant.Grant) (_ []*registry.Change, err error) {
 	r, method := s.replica(), s.directive.Cmd
 	if method == "rdids" {
-		return r.IssueRDIDs(caller, s.list("for")), nil
+		if change := r.IssueRDIDs(caller, s.list("for")); change != nil {
+			return []*Change{change}, nil
+		}
+		return nil, nil
 	}
 	if err := access.Decide(caller, method, access.Any{}).Err(); err != nil {
 		return nil, err
