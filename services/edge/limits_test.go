@@ -116,6 +116,7 @@ func TestLargeRequestsInFlightAreBoundedByTheirSize(t *testing.T) {
 	ctx, conn := dialGRPC(t, w.edge.Addresses["grpc"], ada)
 	_, err := remitv1.NewChannelServiceClient(conn).Publish(ctx, &remitv1.PublishRequest{Payload: &remitv1.Json{Text: text(300)}})
 	wantText(t, fmt.Sprint(err), heavy)
+	wantText(t, fmt.Sprint(err), "limits.in_flight_mib")
 	for _, route := range []string{"POST /channels/c/publish", "POST /mcp"} {
 		never, _ := io.Pipe()
 		declared := w.request(ada, route, never)

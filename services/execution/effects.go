@@ -9,6 +9,7 @@ import (
 
 	"github.com/remit/remit/internal/base/backoff"
 	"github.com/remit/remit/internal/base/fault"
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/platform/mesh"
 	"github.com/remit/remit/internal/store/payload"
@@ -73,14 +74,7 @@ func (s *server) askModel(ctx context.Context, ref runner.Ref, effect run.Effect
 		defer stop()
 		s.keepAsking(asking, ref, effect)
 	}()
-	var judgement *meshv1.Judgement
-	var unjudged error
-	for tries, pause := 1, modelPause; ; tries, pause = tries+1, 2*pause {
-		judgement, unjudged = mesh.Call[meshv1.Judgement](asking, s.Mesh, question)
-		if !fault.IsUnavailable(unjudged) || tries == modelTries || backoff.Sleep(asking, pause) != nil {
-			break
-		}
-	}
+	judgement, unjudged := s.askInTurn(asking, ref.Namespace, question)
 	if unjudged != nil {
 		judgement = &meshv1.Judgement{Unjudged: true, Reason: unjudged.Error()}
 	}
@@ -94,6 +88,20 @@ func (s *server) askModel(ctx context.Context, ref runner.Ref, effect run.Effect
 		})
 	})
 	return err
+}
+
+func (s *server) askInTurn(ctx context.Context, namespace string, question *meshv1.AskModelRequest) (*meshv1.Judgement, error) {
+	team := turns.Holder{Namespace: namespace}
+	if err := s.asking.Wait(ctx, team, 1); err != nil {
+		return nil, err
+	}
+	defer s.asking.Release(team, 1)
+	for tries, pause := 1, modelPause; ; tries, pause = tries+1, 2*pause {
+		judgement, err := mesh.Call[meshv1.Judgement](ctx, s.Mesh, question)
+		if !fault.IsUnavailable(err) || tries == modelTries || backoff.Sleep(ctx, pause) != nil {
+			return judgement, err
+		}
+	}
 }
 
 // keepAsking returns when ctx ends, or the verdict is no longer wanted.

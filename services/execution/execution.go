@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"sync"
 
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/platform/config"
 	"github.com/remit/remit/internal/platform/mesh"
 	"github.com/remit/remit/internal/platform/service"
@@ -29,6 +30,8 @@ type server struct {
 	erasing sync.Map
 	// replays has an entry for each one in progress.
 	replays chan struct{}
+	// asking has a turn for each verdict that this replica may be asking of the model.
+	asking *turns.Pool
 }
 
 // Run serves until ctx ends.
@@ -37,6 +40,7 @@ func Run(ctx context.Context, deps *service.Deps) (err error) {
 		deps.Log.WarnContext(ctx, "check a setting", "problem", warning)
 	}
 	s := &server{Deps: deps, flows: flows.New(deps), replays: make(chan struct{}, mostReplays)}
+	s.asking = turns.NewPool(deps.Config.Limits.HostedTasks)
 	s.runs = runner.New(deps, s.flows.Compile, s.perform)
 	if s.tools, err = tools.New(deps, s.runs); err != nil {
 		return err

@@ -46,7 +46,7 @@ func (s *server) showRun(ctx context.Context, caller *grant.Grant, ref runner.Re
 	if wait {
 		s.await(ctx, ref, func(state *run.State) bool { return allow(state.Facts()) != nil })
 	}
-	return show(ctx, s, caller, ref, func(r *run.Reader) (*remitv1.Run, label.Set, error) {
+	return showInTurn(ctx, s, caller, ref, func(r *run.Reader) (*remitv1.Run, label.Set, error) {
 		if err := allow(r.Facts()); err != nil {
 			return nil, nil, err
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/remit/remit/internal/authz/grant"
 	"github.com/remit/remit/internal/lang/label"
+	"github.com/remit/remit/internal/platform/mesh"
 	"github.com/remit/remit/services/execution/internal/run"
 	"github.com/remit/remit/services/execution/internal/runner"
 )
@@ -24,6 +25,13 @@ func show[T any](ctx context.Context, s *server, caller *grant.Grant, ref runner
 		return nil, err
 	}
 	return shown, nil
+}
+
+// showInTurn is show for a read, which can wait for room if its reply is large.
+func showInTurn[T any, Reply mesh.Message[T]](
+	ctx context.Context, s *server, caller *grant.Grant, ref runner.Ref, look func(*run.Reader) (*T, label.Set, error),
+) (Reply, error) {
+	return mesh.ReadInTurn(ctx, func() (Reply, error) { return show(ctx, s, caller, ref, look) })
 }
 
 // carried gives the labels of what a caller writes.

@@ -38,7 +38,7 @@ func (s *server) getTask(ctx context.Context, caller *grant.Grant, request *remi
 			return err != nil || state.Finished(t)
 		})
 	}
-	task, err := show(ctx, s, caller, ref, func(r *run.Reader) (*remitv1.Task, label.Set, error) {
+	task, err := showInTurn(ctx, s, caller, ref, func(r *run.Reader) (*remitv1.Task, label.Set, error) {
 		t, err := findTask(caller, "GetTask", r.State, name)
 		if err == nil && request.GetHistory() {
 			_, err = findHistory(caller, r.State, name)
@@ -95,6 +95,9 @@ func (s *server) getArtifact(ctx context.Context, caller *grant.Grant, request *
 	})
 	if err == nil {
 		err = s.afterRead(ctx, caller, ref.Namespace, sequence, labels)
+	}
+	if err == nil {
+		err = mesh.Reserve(ctx, int(output.GetSize()))
 	}
 	if err != nil {
 		return nil, err

@@ -55,6 +55,8 @@ func (c *Config) check(note checker) {
 	note.unless(c.Limits.InFlightMiB <= 0 || c.Limits.InFlightMiB >= 64 && c.Limits.InFlightMiB <= 1<<20,
 		"limits.in_flight_mib", "must be from 64, which the largest request needs, to 1048576")
 	note.unless(c.Limits.RunsMiB <= 1<<20, "limits.runs_mib", "must be 1048576 at most")
+	note.unless(c.Limits.RepliesMiB <= 1<<20, "limits.replies_mib", "must be 1048576 at most")
+	note.unless(c.Limits.ServerCalls <= 1<<20, "limits.server_calls", "must be 1048576 at most")
 	note.unless(c.Limits.DrainSecs <= limit.Duration.Seconds(), "limits.drain_secs", "must be ten years at most")
 	c.Retention.check(note)
 	c.Edge.check(note)

@@ -96,6 +96,11 @@ type Limits struct {
 	RunsMiB     int `yaml:"runs_mib"`
 	OpenTasks   int `yaml:"open_tasks"`
 	HostedTasks int `yaml:"hosted_tasks"`
+	// ToolCalls bounds one replica's tool calls in progress, and ServerCalls those of them that one tool server has at once.
+	ToolCalls   int `yaml:"tool_calls"`
+	ServerCalls int `yaml:"server_calls"`
+	// RepliesMiB bounds the size of one replica's large replies that are on their way to callers.
+	RepliesMiB int `yaml:"replies_mib"`
 	// DrainSecs bounds how long a stop waits for tool calls. Without it, only each call's own timeout does.
 	DrainSecs float64 `yaml:"drain_secs"`
 }
@@ -116,8 +121,9 @@ func Default() *Config {
 		},
 		Data: ".remit",
 		Limits: Limits{
-			TokenRate: 200, EntityRate: 1000, InFlight: 1024, InFlightMiB: 512,
+			TokenRate: 200, EntityRate: 1000, InFlight: 1024, InFlightMiB: 128,
 			Runs: 50_000, RunsMiB: 320, OpenTasks: 25_000, HostedTasks: 2000,
+			ToolCalls: 8000, ServerCalls: 1280, RepliesMiB: 80,
 		},
 	}
 }

@@ -26,15 +26,21 @@ func Call[T any, Reply Message[T]](ctx context.Context, c *Conn, request proto.M
 
 // Invoke makes a unary call. It lasts as long as the handler does, unless ctx ends first.
 func (c *Conn) Invoke(ctx context.Context, to Subject, caller *meshv1.Caller, request, reply proto.Message) error {
+	done, err := c.Fetch(ctx, to, caller, request, reply)
+	done()
+	return err
+}
+
+// Fetch is Invoke for a caller that passes the reply on. A large one keeps its room at the replica until done is called.
+func (c *Conn) Fetch(ctx context.Context, to Subject, caller *meshv1.Caller, request, reply proto.Message) (done func(), err error) {
 	stream, err := c.Open(ctx, to, caller, request)
 	if err != nil {
-		return err
+		return func() {}, err
 	}
-	defer stream.Close()
-	if err := stream.Recv(reply); !errors.Is(err, io.EOF) {
-		return err
+	if err = stream.Recv(reply); errors.Is(err, io.EOF) {
+		err = errLost
 	}
-	return errLost
+	return stream.Close, err
 }
 
 // Stream is the caller's side of an exchange. It is for one goroutine.
@@ -102,7 +108,9 @@ func (s *Stream) Recv(into proto.Message) error {
 	if s.failed != "" && len(rest) == 0 {
 		return decodeError(s.failed, item)
 	}
-	s.items = rest
+	if s.items = rest; len(rest) == 0 {
+		s.items = nil // or an idle stream would keep its last reply
+	}
 	return proto.Unmarshal(item, into)
 }
 

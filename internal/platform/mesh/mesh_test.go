@@ -22,7 +22,7 @@ import (
 
 var subject = mesh.PublicSubject("test", "Method")
 
-func serve(t *testing.T, handle mesh.Handler) *mesh.Conn {
+func serve(t *testing.T, handle mesh.Handler, settings ...func(*mesh.Server)) *mesh.Conn {
 	t.Helper()
 	server, err := natsd.Start(natsd.Options(t.TempDir()))
 	if err != nil {
@@ -43,6 +43,9 @@ func serve(t *testing.T, handle mesh.Handler) *mesh.Conn {
 	}
 	replica := mesh.NewServer(join(), "test")
 	replica.Add(subject, mesh.NoDeadline, handle)
+	for _, set := range settings {
+		set(replica)
+	}
 	ready := make(chan struct{})
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = replica.Serve(t.Context(), func() { close(ready) }) })

@@ -3,6 +3,7 @@ package mesh
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -39,6 +40,7 @@ type Outbox struct {
 	opened  bool
 	ended   bool
 	failure error
+	room    room
 }
 
 func newOutbox(ctx context.Context, conn *Conn, replyTo string) *Outbox {
@@ -60,12 +62,17 @@ func (o *Outbox) Open() {
 
 // Send queues an item, waiting while the caller is far behind. It is safe for concurrent use.
 func (o *Outbox) Send(item proto.Message) error {
-	encoded, err := proto.Marshal(item)
+	encoded, err := Encode(item)
 	if err != nil {
 		return err
 	}
+	return o.SendItem(encoded)
+}
+
+// SendItem is Send for an item that several outboxes may share.
+func (o *Outbox) SendItem(item Item) error {
 	for o.ctx.Err() == nil {
-		drained := o.offer(encoded)
+		drained := o.offer(item)
 		if drained == nil {
 			return nil
 		}
@@ -81,7 +88,7 @@ func (o *Outbox) Send(item proto.Message) error {
 func (o *Outbox) Cancel(cause error) { o.cancel(cause) }
 
 // offer queues an item, or gives a signal to wait for.
-func (o *Outbox) offer(item []byte) <-chan struct{} {
+func (o *Outbox) offer(item Item) <-chan struct{} {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if len(o.items) >= outboxBytes {
@@ -90,20 +97,30 @@ func (o *Outbox) offer(item []byte) <-chan struct{} {
 		}
 		return o.drained
 	}
-	o.items, o.opened = appendItem(o.items, item), true
+	o.opened = true
+	o.queue(item)
 	o.flush()
 	return nil
 }
 
+func (o *Outbox) queue(item Item) {
+	if o.room.queue(len(item)); len(o.items) == 0 {
+		o.items = slices.Clip(item) // not copied, so never appended to in place
+	} else {
+		o.items = append(o.items, item...)
+	}
+}
+
 // end queues a unary reply, if there is one, with the outcome.
-func (o *Outbox) end(reply []byte, failure error) {
+func (o *Outbox) end(reply Item, failure error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if errors.Is(failure, fault.ErrUnauthenticated) {
 		o.items = nil // a revoked caller does not get what was still queued
+		o.room.free(&o.room.queued)
 	}
 	if reply != nil {
-		o.items = appendItem(o.items, reply)
+		o.queue(reply)
 	}
 	o.ended, o.failure = true, failure
 	o.flush()
@@ -113,6 +130,7 @@ func (o *Outbox) pulled(msg *nats.Msg) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.replyTo = msg.Reply
+	o.room.free(&o.room.sent)
 	// All idle streams are answered at the same instant, which is much cheaper than waking for each.
 	o.tickIn(time.Until(time.Now().Truncate(maxPullWait).Add(maxPullWait)))
 	if len(o.items) > 0 || o.ended {
@@ -144,10 +162,11 @@ func (o *Outbox) flush() {
 		return
 	}
 	header := nats.Header{}
-	if o.opened {
+	large := o.room.queued > 0 && o.failure == nil // never the last reply, so that the caller says when it has read it
+	if o.opened || large {
 		header.Set(headerOpen, "1")
 	}
-	if o.ended {
+	if o.ended && !large {
 		o.timer.Stop()
 		o.conn.direct.Delete(o.subject)
 		if o.failure != nil {
@@ -163,6 +182,10 @@ func (o *Outbox) flush() {
 	}
 	o.conn.reply(o.replyTo, header, o.items)
 	o.replyTo, o.items = "", nil
+	if large {
+		o.room.sent, o.room.queued = o.room.sent+o.room.queued, 0
+	}
+	o.room.free(&o.room.queued)
 	if o.drained != nil {
 		close(o.drained)
 		o.drained = nil

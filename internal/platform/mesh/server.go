@@ -17,6 +17,7 @@ import (
 	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/base/ids"
 	"github.com/remit/remit/internal/base/telemetry"
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/base/workers"
 	"github.com/remit/remit/internal/gen/meshv1"
 )
@@ -27,9 +28,11 @@ const (
 	// NoDeadline marks a stream or a long wait. Shutdown ends such a call instead of waiting for it.
 	NoDeadline time.Duration = 0
 
-	// Each method has slots of its own, so a flood of one cannot starve another.
-	quickSlots     = 2048
-	longLivedSlots = 32768
+	// Each method has slots of its own, so a flood of one cannot starve another. Its callers share them.
+	quickSlots     = 2560
+	longLivedSlots = 40960
+	// mostFetches bounds the large requests being fetched at once, as every other message on the connection queues behind their parts.
+	mostFetches = 5
 )
 
 var (
@@ -51,7 +54,7 @@ type endpoint struct {
 	subject  Subject
 	deadline time.Duration
 	handle   Handler
-	slots    chan struct{}
+	slots    *turns.Pool
 	// Server.mu guards these.
 	sub    *nats.Subscription
 	counts counts
@@ -65,10 +68,15 @@ type Server struct {
 	Metadata func() map[string]string
 	// Reload, if set, is called for each request on ReloadSubject.
 	Reload func(ctx context.Context, request string)
+	// Holder, if set, says whose share of slots and of Replies a public call takes.
+	Holder func(*meshv1.Caller) turns.Holder
+	// Replies, if set, bounds the bytes of the large replies to public calls.
+	Replies *turns.Pool
 
 	conn     *Conn
 	name, id string
 	workers  workers.Pool
+	fetches  *turns.Pool
 
 	mu        sync.Mutex
 	endpoints []*endpoint
@@ -86,17 +94,18 @@ type Server struct {
 // NewServer prepares a replica of the named service.
 func NewServer(conn *Conn, name string) *Server {
 	s := &Server{conn: conn, name: name, id: ids.New("rep"), calls: map[*Outbox]*endpoint{}, byID: map[string]*Outbox{}}
+	s.fetches = turns.NewPool(mostFetches)
 	s.stopDelays.overdue, s.stopDelays.expire = context.WithCancel(context.Background())
 	return s
 }
 
 // Add registers a handler, before Serve or during it.
 func (s *Server) Add(subject Subject, deadline time.Duration, handle Handler) {
-	slots := quickSlots
-	if deadline == NoDeadline {
-		slots = longLivedSlots
+	slots := longLivedSlots
+	if deadline == Quick {
+		slots = quickSlots
 	}
-	e := &endpoint{subject: subject, deadline: deadline, handle: handle, slots: make(chan struct{}, slots)}
+	e := &endpoint{subject: subject, deadline: deadline, handle: handle, slots: turns.NewPool(slots)}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.endpoints = append(s.endpoints, e)
@@ -186,10 +195,11 @@ func (s *Server) accept(ctx context.Context, e *endpoint, msg *nats.Msg) {
 		return
 	}
 	s.workers.Go(func() {
-		defer s.release(id, e, out)
+		defer s.release(id, out)
 		reply, err := s.run(e, msg.Header, msg.Data, out)
 		s.count(e, time.Since(began), err)
 		out.end(reply, err)
+		out.Settle()
 	})
 }
 
@@ -205,23 +215,17 @@ func (s *Server) begin(id string, e *endpoint, out *Outbox) error {
 	if e.counts.requests++; s.stopping {
 		return errStopping
 	}
-	select {
-	case e.slots <- struct{}{}:
-	default:
-		return errBusy
-	}
 	s.calls[out], s.byID[id] = e, out
 	s.running.Add(1)
 	return nil
 }
 
-func (s *Server) release(id string, e *endpoint, out *Outbox) {
+func (s *Server) release(id string, out *Outbox) {
 	out.cancel(nil)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.calls, out)
 	delete(s.byID, id)
-	<-e.slots
 	s.running.Done()
 }
 
@@ -233,7 +237,7 @@ func (s *Server) cancelled(msg *nats.Msg) {
 	}
 }
 
-func (s *Server) run(e *endpoint, header nats.Header, data []byte, out *Outbox) (reply []byte, err error) {
+func (s *Server) run(e *endpoint, header nats.Header, data []byte, out *Outbox) (reply Item, err error) {
 	_, method := e.subject.target()
 	ctx, span := telemetry.Join(out.ctx, s.name+"/"+method, trace.WithSpanKind(trace.SpanKindServer))
 	defer func() {
@@ -255,17 +259,38 @@ func (s *Server) run(e *endpoint, header nats.Header, data []byte, out *Outbox) 
 	}
 
 	call := Request{Outbox: out}
-	if call.Body, err = s.conn.unpack(ctx, header, data); err != nil {
-		return nil, err
-	}
 	if call.Caller, err = decodeCaller(header.Get(headerCaller)); err != nil {
 		return nil, err
 	}
-	message, err := e.handle(ctx, call)
+	var holder turns.Holder
+	if call.Caller != nil && s.Holder != nil {
+		holder = s.Holder(call.Caller)
+		out.countAgainst(s.Replies, holder)
+	}
+	if !e.slots.Take(holder, 1) {
+		return nil, errBusy
+	}
+	defer e.slots.Release(holder, 1)
+	if call.Body, err = s.fetch(ctx, holder, header, data); err != nil {
+		return nil, err
+	}
+	message, err := e.handle(context.WithValue(ctx, outboxKey{}, out), call)
 	if err != nil || message == nil {
 		return nil, err
 	}
-	return proto.MarshalOptions{}.MarshalAppend([]byte{}, message) // never nil, even if empty
+	return Encode(message)
+}
+
+func (s *Server) fetch(ctx context.Context, holder turns.Holder, header nats.Header, data []byte) ([]byte, error) {
+	if header.Get(headerParts) == "" {
+		return data, nil
+	}
+	team := turns.Holder{Namespace: holder.Namespace}
+	if err := s.fetches.Wait(ctx, team, 1); err != nil {
+		return nil, err
+	}
+	defer s.fetches.Release(team, 1)
+	return s.conn.unpack(ctx, header, data)
 }
 
 func decodeCaller(header string) (*meshv1.Caller, error) {

@@ -118,6 +118,20 @@ func (c *Conn) ask(ctx context.Context, msg *nats.Msg) (*nats.Msg, error) {
 // A reply's body is a sequence of items, each prefixed with its length.
 func appendItem(body, item []byte) []byte { return protowire.AppendBytes(body, item) }
 
+// Item is one of them, with its length. It is never changed.
+type Item []byte
+
+// Encode makes an item, which is never empty.
+func Encode(message proto.Message) (Item, error) {
+	size := proto.Size(message)
+	item := protowire.AppendVarint(make([]byte, 0, protowire.SizeBytes(size)), uint64(size))
+	item, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(item, message)
+	if err != nil {
+		return nil, err
+	}
+	return item, nil
+}
+
 func cutItem(body []byte) (item, rest []byte, err error) {
 	item, n := protowire.ConsumeBytes(body)
 	if n < 0 {

@@ -13,6 +13,8 @@ import (
 	"github.com/remit/remit/internal/authz/access"
 	"github.com/remit/remit/internal/authz/grant"
 	"github.com/remit/remit/internal/base/fault"
+	"github.com/remit/remit/internal/base/turns"
+	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/platform/mesh"
 )
 
@@ -94,6 +96,15 @@ func add[T any, Req mesh.Message[T]](
 		}
 		return handle(ctx, caller, request, call.Outbox)
 	})
+}
+
+// holder says whose share a public call takes. Grants that this replica has yet to see count as one holder.
+func (d *Deps) holder(caller *meshv1.Caller) turns.Holder {
+	g := d.Grants.Find(caller.GrantId)
+	if g == nil {
+		return turns.Holder{}
+	}
+	return turns.Holder{Namespace: g.Namespace, Member: g.Entity.GetId()}
 }
 
 // NoteRefusal logs and traces which grant and rule refused a caller, if err is a refusal. The caller is not told.

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/remit/remit/internal/base/telemetry"
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/platform/config"
 	"github.com/remit/remit/internal/platform/mesh"
 	"github.com/remit/remit/internal/platform/metrics"
@@ -151,6 +152,9 @@ func Run(ctx context.Context, host Host, services ...Service) error {
 		deps.Metrics = host.Metrics
 		deps.Server, deps.name, deps.process = mesh.NewServer(conn, s.Name), s.Name, p
 		deps.Server.MaxStopDelay = time.Duration(host.Config.Limits.DrainSecs * float64(time.Second))
+		if !isEdge(s) {
+			deps.Server.Holder, deps.Server.Replies = deps.holder, turns.NewPool(host.Config.Limits.RepliesMiB<<20)
+		}
 		deps.Server.Metadata = func() map[string]string { return p.reloader.state.Load().metadata() }
 		deps.Server.Reload = func(ctx context.Context, request string) { _ = p.reloader.reload(ctx, request) } // the metadata has its error
 		group.Go(func() error {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/remit/remit/internal/base/backoff"
 	"github.com/remit/remit/internal/base/fault"
@@ -28,6 +29,9 @@ const Stream = "REMIT_PAYLOADS"
 // chunkBytes fits NATS's default message limit even as base64, which is how the leader sends it.
 const chunkBytes = 512 << 10
 
+// bytesAtOnce bounds the chunks of over smallBytes that are on their way, as commits queue behind them on the connection.
+const bytesAtOnce, smallBytes = 4 * chunkBytes, 64 << 10
+
 // publishFor is how long one try at storing a chunk waits for an answer.
 const publishFor = 4 * time.Second
 
@@ -36,9 +40,10 @@ const alreadyStored, inFlight = 10071, 10164
 
 // Store holds the payloads that are large or that expire.
 type Store struct {
-	js     jetstream.JetStream
-	stream jetstream.Stream
-	log    *slog.Logger
+	js      jetstream.JetStream
+	stream  jetstream.Stream
+	log     *slog.Logger
+	sending *semaphore.Weighted
 	// due and erased are asked of a payload that is there, and of one that is not. lost is told of each loss.
 	due, erased func(context.Context, *ledgerv1.Payload) (bool, error)
 	lost        func()
@@ -61,7 +66,7 @@ func Open(ctx context.Context, nc *nats.Conn, log *slog.Logger) (*Store, error) 
 	if err != nil {
 		return nil, fmt.Errorf("open the payload store: %w", err)
 	}
-	return &Store{js: js, stream: stream, log: log}, nil
+	return &Store{js: js, stream: stream, log: log, sending: semaphore.NewWeighted(bytesAtOnce)}, nil
 }
 
 // Save stores the blobs that belong here, and gives the rest as attachments
@@ -100,6 +105,12 @@ func (s *Store) put(ctx context.Context, blob payload.Blob) error {
 // It never replaces a copy, whose bytes would then never be overwritten. One may be there from an
 // earlier try, or because a folder has the same unsalted bytes twice.
 func (s *Store) publish(ctx context.Context, subject string, data []byte) error {
+	if size := int64(len(data)); size > smallBytes {
+		if err := s.sending.Acquire(ctx, size); err != nil {
+			return context.Cause(ctx)
+		}
+		defer s.sending.Release(size)
+	}
 	trying, cancel := context.WithTimeout(ctx, 2*publishFor)
 	defer cancel()
 	unsettled := func(err error) bool {

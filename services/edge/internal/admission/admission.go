@@ -27,6 +27,7 @@ import (
 
 	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/base/telemetry"
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/platform/config"
 	"github.com/remit/remit/internal/platform/mesh"
@@ -59,9 +60,9 @@ type Controller struct {
 	refusals *refusals.Log
 	proxies  config.Networks
 	// Each class of request has slots of its own, so that none can crowd out another.
-	ordinary, urgent, submissions, authentications, longLived, connections *slots
+	ordinary, urgent, submissions, authentications, longLived, connections *turns.Pool
 	// bytes has a slot for each byte of the large requests in flight.
-	bytes *slots
+	bytes *turns.Pool
 }
 
 // New makes a controller. Its streams and waits end when stopping does.
@@ -73,13 +74,13 @@ func New(stopping context.Context, deps *service.Deps) *Controller {
 	return &Controller{
 		refusals: refused, proxies: deps.Config.Edge.TrustedProxies,
 		mesh: deps.Mesh, server: deps.Server, log: deps.Log, metrics: deps.Metrics, stopping: stopping, rates: newRates(limits),
-		ordinary:        newSlots(limits.InFlight),
-		submissions:     newSlots((limits.InFlight + 1) / 2),
-		urgent:          newSlots(n),
-		authentications: newSlots(n),
-		longLived:       newSlots(n * longLivedFactor),
-		connections:     newSlots(n * connectionFactor),
-		bytes:           newSlots(limits.InFlightMiB << 20),
+		ordinary:        turns.NewPool(limits.InFlight),
+		submissions:     turns.NewPool((limits.InFlight + 1) / 2),
+		urgent:          turns.NewPool(n),
+		authentications: turns.NewPool(n),
+		longLived:       turns.NewPool(n * longLivedFactor),
+		connections:     turns.NewPool(n * connectionFactor),
+		bytes:           turns.NewPool(limits.InFlightMiB << 20),
 	}
 }
 
@@ -130,6 +131,7 @@ func (c *Controller) handle(ctx context.Context, from Origin, name string, r *Re
 		}
 		r.slot.release()
 		r.reservation.release()
+		r.releaseReply()
 		err = c.present(ctx, start, err)
 		telemetry.End(span, err)
 		c.metrics.Request(from.Transport, name, err)
@@ -142,7 +144,9 @@ func (c *Controller) handle(ctx context.Context, from Origin, name string, r *Re
 		}
 		return err
 	}
-	r.reservation = reservation{class: c.bytes, holder: r.resolution.EntityId}
+	if r.reservation.bytes == 0 { // or it has taken over that of its authentication
+		r.reservation = reservation{class: c.bytes, holder: entity(r.resolution)}
+	}
 	return serve(r)
 }
 

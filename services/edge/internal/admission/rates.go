@@ -10,6 +10,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/remit/remit/internal/base/fault"
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/platform/config"
 )
 
@@ -26,7 +27,8 @@ type rates struct {
 
 // allowance is what one token may spend.
 type allowance struct {
-	key, entityID string
+	key           string
+	holder        turns.Holder // its entity
 	token, entity *rate.Limiter
 }
 
@@ -46,16 +48,16 @@ func keyOf(bearer string) string {
 func (r *rates) find(key string) *allowance {
 	found, ok := r.tokens.Get(key)
 	if ok {
-		r.entities.Get(found.entityID) // keeps the entity as recent as its token
+		r.entities.Get(found.holder.Member) // keeps the entity as recent as its token
 	}
 	return found
 }
 
 func (r *rates) forget(key string) { r.tokens.Remove(key) }
 
-func (r *rates) learn(key, entityID string) *allowance {
-	entity := keep(r.entities, entityID, newLimiter(r.limits.EntityRate))
-	return keep(r.tokens, key, &allowance{key, entityID, newLimiter(r.limits.TokenRate), entity})
+func (r *rates) learn(key string, holder turns.Holder) *allowance {
+	entity := keep(r.entities, holder.Member, newLimiter(r.limits.EntityRate))
+	return keep(r.tokens, key, &allowance{key, holder, newLimiter(r.limits.TokenRate), entity})
 }
 
 // keep adds a value unless another request got there first.

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/lang/codec"
 	"github.com/remit/remit/internal/platform/mesh"
@@ -27,10 +28,12 @@ type Request struct {
 	control     *Controller
 	method      *api.Method
 	resolution  *meshv1.Resolution
-	chosen      string // the namespace that it chose, or ""
-	class       *slots // the slots that its method draws on
+	chosen      string      // the namespace that it chose, or ""
+	class       *turns.Pool // the slots that its method draws on
 	slot        slot
 	reservation reservation
+	// replied, if set, tells the service that its reply has been passed on.
+	replied func()
 }
 
 // Sink is a transport's end of a stream.
@@ -59,8 +62,10 @@ func (r *Request) Invoke(request, reply proto.Message) error {
 		defer stop()
 		ctx = waiting
 	}
-	forward := func() error {
-		return r.control.mesh.Invoke(ctx, mesh.Subject(r.resolution.Subject), r.resolution.Caller, request, reply)
+	forward := func() (err error) {
+		r.releaseReply()
+		r.replied, err = r.control.mesh.Fetch(ctx, mesh.Subject(r.resolution.Subject), r.resolution.Caller, request, reply)
+		return err
 	}
 	if submission, ok := request.(*remitv1.RunRequest); ok {
 		return r.submit(ctx, submission, forward)
@@ -69,6 +74,12 @@ func (r *Request) Invoke(request, reply proto.Message) error {
 		return r.callTool(ctx, call, func() error { return r.markUnknownOutcome(forward()) })
 	}
 	return forward()
+}
+
+func (r *Request) releaseReply() {
+	if r.replied != nil {
+		r.replied()
+	}
 }
 
 // Stream forwards a streaming request, and its items to the sink.

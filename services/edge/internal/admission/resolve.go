@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/base/limit"
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/platform/mesh"
 	"github.com/remit/remit/services/edge/internal/api"
@@ -17,7 +18,7 @@ const maxBearerBytes = 32 << 10
 
 // classOf gives the slots that a method draws on. Revoking and cancelling have their own, since they must get through a
 // flood to stop it. So do submissions, so that new runs cannot keep running ones from finishing.
-func (c *Controller) classOf(m *api.Method) *slots {
+func (c *Controller) classOf(m *api.Method) *turns.Pool {
 	switch m.Name {
 	case "Revoke", "DeleteEntity", "BlockPerson", "CancelRun":
 		return c.urgent
@@ -36,6 +37,9 @@ func (c *Controller) resolve(r *Request, from Origin) (err error) {
 		return fault.Invalid("namespace", "must be text of at most %d bytes", limit.NameBytes)
 	}
 	key, authenticated := keyOf(from.Bearer), from.authentication.claim()
+	if authenticated {
+		r.reservation = from.authentication.reservation
+	}
 	known := c.rates.find(key)
 	if err := c.charge(r, known, authenticated); err != nil {
 		return err
@@ -62,7 +66,7 @@ func (c *Controller) resolve(r *Request, from Origin) (err error) {
 		caller.OverMcp = from.Transport == MCP || from.Transport == A2A
 	}
 	if known == nil {
-		return c.charge(r, c.rates.learn(key, r.resolution.EntityId), authenticated)
+		return c.charge(r, c.rates.learn(key, entity(r.resolution)), authenticated)
 	}
 	return nil
 }
@@ -74,7 +78,7 @@ func (c *Controller) resolve(r *Request, from Origin) (err error) {
 // requests and submissions are charged to the entity, so it can still revoke the tokens that used it up.
 func (c *Controller) charge(r *Request, known *allowance, tokenPaid bool) error {
 	if known == nil {
-		return r.slot.take(r.class, "")
+		return r.slot.take(r.class, turns.Holder{})
 	}
 	if !tokenPaid {
 		if err := spend(known.token, "this token"); err != nil {
@@ -82,10 +86,10 @@ func (c *Controller) charge(r *Request, known *allowance, tokenPaid bool) error 
 		}
 	}
 	if r.class != c.ordinary && r.class != c.submissions {
-		return r.slot.take(r.class, known.key)
+		return r.slot.take(r.class, turns.Holder{Namespace: known.holder.Namespace, Member: known.key})
 	}
 	if err := spend(known.entity, "all of one entity's tokens"); err != nil {
 		return err
 	}
-	return r.slot.take(r.class, known.entityID)
+	return r.slot.take(r.class, known.holder)
 }

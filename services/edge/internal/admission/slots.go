@@ -1,57 +1,25 @@
 package admission
 
 import (
-	"sync"
 	"time"
 
 	"github.com/remit/remit/internal/base/fault"
+	"github.com/remit/remit/internal/base/turns"
+	"github.com/remit/remit/internal/gen/meshv1"
 )
 
-// share is how many slots one holder may have for each that is free. So one holder gets at most four
-// fifths of a class, and a flood always leaves room for others.
-const share = 4
-
-var errBusy = fault.Unavailable("the gateway has too much work in flight; try again")
-
-// slots bounds one class of requests in flight. A request that finds none free is refused, not queued.
-type slots struct {
-	mu   sync.Mutex
-	free int
-	held map[string]int
-}
-
-func newSlots(n int) *slots { return &slots{free: n, held: map[string]int{}} }
-
-func (s *slots) take(holder string, n int) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if n > s.free || s.held[holder] >= share*(s.free-n+1) {
-		return false
-	}
-	s.free -= n
-	s.held[holder] += n
-	return true
-}
-
-func (s *slots) release(holder string, n int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.free += n
-	if s.held[holder] -= n; s.held[holder] == 0 {
-		delete(s.held, holder)
-	}
-}
+var errBusy = fault.Unavailable("the gateway has too much work in flight for limits.in_flight; try again")
 
 // slot is the one that a request holds, if any.
 type slot struct {
-	class  *slots
-	holder string
+	class  *turns.Pool
+	holder turns.Holder
 }
 
-// take releases the slot that is held, and takes one of another class.
-func (s *slot) take(class *slots, holder string) error {
+// take releases the slot that is held, and takes one of another class. A request that finds none free is refused, not queued.
+func (s *slot) take(class *turns.Pool, holder turns.Holder) error {
 	s.release()
-	if !class.take(holder, 1) {
+	if !class.Take(holder, 1) {
 		return errBusy
 	}
 	*s = slot{class, holder}
@@ -72,7 +40,7 @@ func (s *slot) keepFor(d time.Duration) (release func()) {
 
 func (s *slot) release() {
 	if s.class != nil {
-		s.class.release(s.holder, 1)
+		s.class.Release(s.holder, 1)
 		s.class = nil
 	}
 }
@@ -80,12 +48,12 @@ func (s *slot) release() {
 // SmallBytes is the size up to which a request reserves no bytes, so that large requests cannot crowd it out.
 const SmallBytes = 64 << 10
 
-var errTooManyBytes = fault.Unavailable("the gateway has too many large requests in flight; try again")
+var errTooManyBytes = fault.Unavailable("the gateway has too many large requests in flight for limits.in_flight_mib; try again")
 
 // reservation is a request's share of the bytes in flight.
 type reservation struct {
-	class  *slots
-	holder string
+	class  *turns.Pool
+	holder turns.Holder
 	bytes  int
 }
 
@@ -94,7 +62,7 @@ func (b *reservation) grow(bytes int) error {
 	if bytes <= max(b.bytes, SmallBytes) {
 		return nil
 	}
-	if !b.class.take(b.holder, bytes-b.bytes) {
+	if b.release(); !b.class.Take(b.holder, bytes) { // as a whole, so that a request that comes alone may pass its share
 		return errTooManyBytes
 	}
 	b.bytes = bytes
@@ -103,7 +71,7 @@ func (b *reservation) grow(bytes int) error {
 
 func (b *reservation) release() {
 	if b.bytes > 0 {
-		b.class.release(b.holder, b.bytes)
+		b.class.Release(b.holder, b.bytes)
 		b.bytes = 0
 	}
 }
@@ -111,3 +79,8 @@ func (b *reservation) release() {
 // Reserve makes room for a request of a given size, until the request ends. A transport that knows the
 // size in advance calls it before reading.
 func (r *Request) Reserve(bytes int) error { return r.reservation.grow(bytes) }
+
+// entity is the holder of a resolved request's slots and bytes.
+func entity(resolution *meshv1.Resolution) turns.Holder {
+	return turns.Holder{Namespace: resolution.Namespace, Member: resolution.EntityId}
+}

@@ -4,25 +4,28 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/remit/remit/internal/base/turns"
 )
 
 func TestAKeptSlotIsFreedOnce(t *testing.T) {
 	for _, held := range []time.Duration{time.Second, time.Hour} {
 		synctest.Test(t, func(t *testing.T) {
-			class, p := newSlots(1), &slot{}
-			if err := p.take(class, "a"); err != nil {
+			class, p := turns.NewPool(1), &slot{}
+			a, b := turns.Holder{Member: "a"}, turns.Holder{Member: "b"}
+			if err := p.take(class, a); err != nil {
 				t.Fatal(err)
 			}
 			release := p.keepFor(time.Minute)
 			p.release()
 			time.Sleep(held)
-			if free := class.take("b", 1); free != (held > time.Minute) {
+			if free := class.Take(b, 1); free != (held > time.Minute) {
 				t.Fatalf("after %s, free is %v", held, free)
 			} else if free {
-				class.release("b", 1)
+				class.Release(b, 1)
 			}
-			if release(); class.free != 1 {
-				t.Errorf("after %s, %d slots are free", held, class.free)
+			if release(); !class.Take(a, 1) || class.Take(b, 1) {
+				t.Errorf("after %s, there is not just one slot free", held)
 			}
 		})
 	}

@@ -22,7 +22,7 @@ var (
 // beginWait moves the request to a long-lived slot, and gives a context that ends when the edge begins
 // to stop. For a tool call, the edge waits for the call instead.
 func (r *Request) beginWait() (context.Context, func(), error) {
-	if err := r.slot.take(r.control.longLived, r.resolution.EntityId); err != nil {
+	if err := r.slot.take(r.control.longLived, entity(r.resolution)); err != nil {
 		return nil, nil, err
 	}
 	if callsTool(r.method) {

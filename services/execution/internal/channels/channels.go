@@ -43,6 +43,8 @@ type Channels struct {
 	tails map[address]*tail
 	// marks holds the sequence of every markEvery-th commit of each channel, where a resumed stream can start.
 	marks map[address][]uint64
+	// sending is by message id.
+	sending map[string]*shared
 }
 
 // address is a channel's subject in the ledger.
@@ -50,7 +52,7 @@ type address struct{ Namespace, Topic string }
 
 // New makes an empty view, as one of the snapshot's summaries.
 func New(deps *service.Deps) *Channels {
-	c := &Channels{deps: deps, expiry: newExpiry(), tails: map[address]*tail{}, marks: map[address][]uint64{}}
+	c := &Channels{deps: deps, expiry: newExpiry(), tails: map[address]*tail{}, marks: map[address][]uint64{}, sending: map[string]*shared{}}
 	snapshot.Keep(deps.Snapshot, "channels", c)
 	return c
 }

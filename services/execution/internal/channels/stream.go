@@ -8,6 +8,7 @@ import (
 	"github.com/remit/remit/internal/authz/grant"
 	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/base/page"
+	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/platform/mesh"
 	"github.com/remit/remit/internal/store/ledger"
 	"github.com/remit/remit/internal/store/payload"
@@ -100,32 +101,49 @@ func (r *reader) catchUp(ctx context.Context) error {
 
 func (r *reader) send(ctx context.Context, commit *ledger.Commit) error {
 	for i, event := range commit.Events {
-		published, cursor := event.GetMessagePublished(), page.Cursor{Commit: commit.Number, Event: uint32(i)}
-		if published == nil || !cursor.After(r.from) {
+		cursor := page.Cursor{Commit: commit.Number, Event: uint32(i)}
+		if event.GetMessagePublished() == nil || !cursor.After(r.from) {
 			continue
 		}
-		data, err := r.deps.Payloads.Load(ctx, published.Payload, commit.Inline)
-		if err == nil {
-			err = r.deps.LabelReader(ctx, r.caller, r.at.Namespace, event.Labels)
-		}
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		if errors.Is(err, fault.ErrNotFound) || payload.Expired(published.Payload, time.Now()) { // perhaps while it was loading
-			continue
-		}
-		if err == nil {
-			err = r.out.Send(&remitv1.ChannelMessage{
-				Cursor: cursor.Encode(r.at.String()), MessageId: published.MessageId, Actor: event.Actor.GetName(), Time: commit.Time,
-				Payload: &remitv1.Json{Text: string(data)}, Digest: payload.Digest(published.Payload.Digest), ExpiresAt: published.Payload.ExpiresAt,
-			})
-		}
-		if err != nil {
+		if err := r.sendMessage(ctx, commit, event, cursor); err != nil {
 			return err
 		}
 	}
 	r.number, r.sequence = commit.Number, commit.Sequence
 	return nil
+}
+
+// sendMessage waits for room for a large message, and then until it has been read.
+func (r *reader) sendMessage(ctx context.Context, commit *ledger.Commit, event *ledgerv1.Event, cursor page.Cursor) error {
+	published := event.GetMessagePublished()
+	if err := mesh.Reserve(ctx, int(published.Payload.GetSize())); err != nil {
+		return err
+	}
+	message, leave := r.share(published.MessageId)
+	defer leave()
+	defer r.out.Settle()
+	item, err := message.get(func() (mesh.Item, error) {
+		data, err := r.deps.Payloads.Load(ctx, published.Payload, commit.Inline)
+		if err != nil {
+			return nil, err
+		}
+		return mesh.Encode(&remitv1.ChannelMessage{
+			Cursor: cursor.Encode(r.at.String()), MessageId: published.MessageId, Actor: event.Actor.GetName(), Time: commit.Time,
+			Payload: &remitv1.Json{Text: string(data)}, Digest: payload.Digest(published.Payload.Digest), ExpiresAt: published.Payload.ExpiresAt,
+		})
+	})
+	if err == nil {
+		err = r.deps.LabelReader(ctx, r.caller, r.at.Namespace, event.Labels)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case errors.Is(err, fault.ErrNotFound), payload.Expired(published.Payload, time.Now()): // perhaps while it was loading
+		return nil
+	case err != nil:
+		return err
+	}
+	return r.out.SendItem(item)
 }
 
 // String ties a cursor to its channel.

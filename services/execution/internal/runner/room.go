@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit/remit/internal/base/backoff"
 	"github.com/remit/remit/internal/base/fault"
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/platform/config"
 	"github.com/remit/remit/services/execution/internal/run"
 )
@@ -84,7 +85,7 @@ func (r *room) share(namespace string) (taken, most run.Load) {
 		taken = t.Load
 	}
 	left := r.most.Minus(r.total.Minus(taken))
-	return taken, run.Load{Bytes: left.Bytes - left.Bytes/5, Open: left.Open - left.Open/5, Hosted: left.Hosted - left.Hosted/5}
+	return taken, run.Load{Bytes: turns.Share(left.Bytes), Open: turns.Share(left.Open), Hosted: turns.Share(left.Hosted)}
 }
 
 // forNewWork leaves a quarter of a share of bytes for the tasks that have been accepted.

@@ -40,6 +40,7 @@ type Bridge struct {
 	deps    *service.Deps
 	runs    Runs
 	catalog *catalog
+	room    *room
 	fold    *enforce.State
 	vouches *vouch.Store
 	// connections are people's own accounts at the servers that take them.
@@ -49,8 +50,8 @@ type Bridge struct {
 	// waiters are this replica's callers of held calls, and holding has a lock for each entity that has had one.
 	waiters waiters
 	holding locks
-	// stopping is closed when the replica begins to stop.
-	stopping <-chan struct{}
+	// stopping ends when the replica begins to stop.
+	stopping context.Context
 
 	// lasting ends when the connections must, and stopPinning ends the waits for servers that have yet to answer.
 	lasting           context.Context
@@ -80,6 +81,7 @@ func newBridge(deps *service.Deps, runs Runs) (*Bridge, error) {
 	}
 	return &Bridge{
 		deps: deps, runs: runs, catalog: newCatalog(servers), fold: enforce.New(), vouches: vouch.New(deps.Grants), connections: connections.New(deps),
+		room: newRoom(deps.Config.Limits),
 	}, nil
 }
 
@@ -116,7 +118,7 @@ func (b *Bridge) Apply(commit *ledger.Commit) {
 // Start connects the servers, and pins the tools of those seen for the first time.
 // It comes after Follow. Unless it fails, Run must follow.
 func (b *Bridge) Start(ctx context.Context) error {
-	b.stopping = ctx.Done()
+	b.stopping = ctx
 	b.lasting, b.stop = context.WithCancel(context.WithoutCancel(ctx)) // calls being drained outlast ctx
 	for _, s := range b.catalog.own() {
 		b.connect(s.link())

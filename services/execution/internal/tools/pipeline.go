@@ -58,6 +58,13 @@ func (b *Bridge) try(ctx context.Context, c *call, arguments []byte, options *Op
 		return nil, b.refuse(ctx, c, refused)
 	}
 
+	// Take a turn at the tool's server. A call that waits here has cost no commit, and is judged by the policy of the moment that it goes on.
+	leave, err := b.takeTurn(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+
 	// The call is sent on the connection that it was authorized for, even if a reload replaces that.
 	done, ok := c.entry.server.keep()
 	if !ok {
@@ -112,6 +119,7 @@ func (b *Bridge) try(ctx context.Context, c *call, arguments []byte, options *Op
 
 	// Send.
 	request := upstream.Request{ID: c.ID, Tool: c.entry.tool, Arguments: c.Arguments, Progress: options.Progress, Connection: c.Connection, Sequence: sequence}
+	request.Reading = b.room.reading(ctx, c)
 	reply := b.send(ctx, c, request)
 
 	// Settle. The return records the values that the policy trusts in the result.

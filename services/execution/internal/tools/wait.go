@@ -44,7 +44,7 @@ func (b *Bridge) await(ctx context.Context, caller *grant.Grant, tool string, be
 	defer leave()
 	_, expires := fault.PendingApproval(pending)
 	expired, over := time.After(time.Until(expires)), time.After(options.Wait-time.Since(began))
-	stopping := b.stopping
+	stopping := b.stopping.Done()
 	if options.Wait == UntilDecided { // a hosted agent has nobody to answer, and its runner ends it
 		stopping = nil
 	}

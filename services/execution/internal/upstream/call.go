@@ -56,6 +56,8 @@ type Request struct {
 	Sequence uint64
 	// Progress, if set, is called in order, on the caller's goroutine.
 	Progress func(*remitv1.ToolProgress)
+	// Reading, if set, is told how large a reply over HTTP has grown, and may hold up the rest of it.
+	Reading func(ctx context.Context, bytes int) error
 }
 
 // Reply is how a call ended. It has a result or an error, which any caller may be shown.
@@ -82,6 +84,7 @@ func (s *Server) Call(ctx context.Context, request Request) Reply {
 		}
 		session.describe(ctx)
 		x := newExchange(ctx)
+		x.reading = request.Reading
 		reply, err := session.call(x, request)
 		switch {
 		case err == nil:

@@ -21,6 +21,9 @@ type eventStream struct {
 }
 
 func (e *eventStream) Read(p []byte) (int, error) {
+	if err := e.exchange.grown(len(e.line) + len(e.data)); err != nil {
+		return 0, err
+	}
 	n, err := e.ReadCloser.Read(p)
 	for part := range bytes.Lines(p[:n]) {
 		if e.line = append(e.line, part...); bytes.HasSuffix(part, []byte("\n")) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"strings"
 	"sync/atomic"
 
@@ -29,6 +30,7 @@ type exchange struct {
 	status  atomic.Int32
 	reply   atomic.Pointer[jsonrpc.Response]
 	reports chan *remitv1.ToolProgress
+	reading func(context.Context, int) error
 }
 
 type exchangeKey struct{}
@@ -37,6 +39,27 @@ func newExchange(ctx context.Context) *exchange {
 	x := &exchange{}
 	x.ctx, x.abort = context.WithCancelCause(context.WithValue(ctx, exchangeKey{}, x))
 	return x
+}
+
+// grown returns once more of a reply may be read. x may be nil.
+func (x *exchange) grown(bytes int) error {
+	if x == nil || x.reading == nil || x.ctx.Err() != nil {
+		return nil
+	}
+	return x.reading(x.ctx, bytes)
+}
+
+// pacedBody reads a plain reply as its exchange allows.
+type pacedBody struct {
+	io.Reader
+	exchange *exchange
+	bytes    int
+}
+
+func (b *pacedBody) Read(p []byte) (int, error) {
+	n, err := b.Reader.Read(p)
+	b.bytes += n
+	return n, cmp.Or(b.exchange.grown(b.bytes), err)
 }
 
 // exchangeOf gives the exchange that a message is being sent for, or nil. The

@@ -169,7 +169,7 @@ func credentialsRefused(status int) error {
 // SDK would read without a limit, and give up the whole session on an error.
 func (l *link) readWhole(response *http.Response, x *exchange) (*http.Response, error) {
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, frameBytes+1))
+	body, err := io.ReadAll(io.LimitReader(&pacedBody{Reader: response.Body, exchange: x}, frameBytes+1))
 	if err == nil && len(body) > frameBytes {
 		err = errTooLarge
 	}

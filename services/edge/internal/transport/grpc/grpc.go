@@ -6,16 +6,14 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/reflection"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/base/limit"
 	"github.com/remit/remit/internal/base/telemetry"
 	"github.com/remit/remit/services/edge/internal/admission"
@@ -25,8 +23,9 @@ import (
 const (
 	// streamWorkers keep their grown stacks from one request to the next. Past them, each gets a new goroutine.
 	streamWorkers = 256
-	// Fixed flow-control windows save the pings that gRPC would send to size them.
-	streamWindow, connectionWindow = 256 << 10, 4 << 20
+	// Fixed flow-control windows save the pings that gRPC would send to size them. A stream's is all that
+	// a request may send before it is admitted; gRPC widens it for a message that is being read.
+	streamWindow, connectionWindow = admission.SmallBytes, 4 << 20
 )
 
 // New makes a server for every method. Its health is what ready says. A peer that takes longer than
@@ -34,6 +33,7 @@ const (
 func New(control *admission.Controller, ready func() error, timeout time.Duration) *grpc.Server {
 	server := grpc.NewServer(
 		grpc.InTapHandle(cancellable),
+		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2("proto")}),
 		grpc.MaxRecvMsgSize(limit.MessageBytes),
 		grpc.NumStreamWorkers(streamWorkers),
 		grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connectionWindow),
@@ -63,24 +63,34 @@ func New(control *admission.Controller, ready func() error, timeout time.Duratio
 	return server
 }
 
-func serve(control *admission.Controller, m *api.Method, stream grpc.ServerStream) error {
+func serve(control *admission.Controller, m *api.Method, stream pacedStream) error {
 	ctx := stream.Context()
 	from := admission.Origin{Transport: "grpc", Bearer: admission.Bearer(first(ctx, "authorization")), Traceparent: first(ctx, telemetry.Header)}
 	from.Namespace = first(ctx, "remit-namespace")
 	if other, ok := peer.FromContext(ctx); ok {
 		from.Peer = admission.Peer{Address: other.Addr.String(), Forwarded: metadata.ValueFromIncomingContext(ctx, "x-forwarded-for")}
 	}
-	reply, err := control.Call(ctx, from, m, func(request proto.Message) error {
-		var raw emptypb.Empty // keeps every field as bytes
-		if err := stream.RecvMsg(&raw); err != nil {
-			return fault.FromStatus(status.Convert(err)) // grpc has sent it already
+	return control.Admit(ctx, from, m, func(admitted *admission.Request) error {
+		request := m.NewRequest()
+		wire, err := stream.receive(m, admitted)
+		if err == nil {
+			err = decode(m, wire, request)
 		}
-		return decode(m, raw.ProtoReflect().GetUnknown(), request)
-	}, sink{stream})
-	if reply == nil {
-		return err
-	}
-	return stream.SendMsg(reply)
+		if err != nil {
+			return err
+		}
+		if m.Streams() {
+			return admitted.Stream(request, sink{stream})
+		}
+		reply := m.NewReply()
+		if err := admitted.Invoke(request, reply); err != nil {
+			return err
+		}
+		if stream.send(reply) != nil {
+			return context.Canceled // the caller has gone
+		}
+		return nil
+	})
 }
 
 func first(ctx context.Context, key string) string {
@@ -90,8 +100,8 @@ func first(ctx context.Context, key string) string {
 	return ""
 }
 
-type sink struct{ stream grpc.ServerStream }
+type sink struct{ stream pacedStream }
 
 func (s sink) Accept() error { return s.stream.SendHeader(nil) }
 
-func (s sink) Send(item proto.Message, _ bool) error { return s.stream.SendMsg(item) }
+func (s sink) Send(item proto.Message, _ bool) error { return s.stream.send(item) }

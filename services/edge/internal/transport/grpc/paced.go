@@ -27,11 +27,6 @@ func (s pacedStream) watch() *time.Timer {
 	return time.AfterFunc(s.timeout, s.Context().Value(cancelKey{}).(context.CancelFunc))
 }
 
-func (s pacedStream) RecvMsg(into any) error {
-	defer s.watch().Stop()
-	return s.ServerStream.RecvMsg(into)
-}
-
 func (s pacedStream) SendMsg(message any) error {
 	defer s.watch().Stop()
 	return s.ServerStream.SendMsg(message)

@@ -116,6 +116,7 @@ func (e *endpoint) admit(next http.Handler) http.Handler {
 			web.Fail(w, r, err)
 			return
 		}
+		defer caller.Done()
 		// Another token's session must look like a missing one, and the SDK would answer them differently.
 		if r.Header.Get(sessionHeader) != "" && !isStateless(r) {
 			if session := e.sessionOf(r); session == nil || session.owner != caller.Key() {

@@ -1,0 +1,81 @@
+package mesh_test
+
+import (
+	"context"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/remit/remit/internal/base/turns"
+	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/platform/mesh"
+)
+
+const largeBytes = 600 << 10
+
+var red, blue = &meshv1.Caller{GrantId: "red"}, &meshv1.Caller{GrantId: "blue"}
+
+func holder(caller *meshv1.Caller) turns.Holder { return turns.Holder{Namespace: caller.GrantId} }
+
+func sharing(replies *turns.Pool) func(*mesh.Server) {
+	return func(s *mesh.Server) { s.Holder, s.Replies = holder, replies }
+}
+
+func TestALargeReplyHoldsRoomUntilItIsPassedOn(t *testing.T) {
+	replies, reads, large := turns.NewPool(2*largeBytes+1024), make(chan string, 8), strings.Repeat("x", largeBytes)
+	conn := serve(t, func(ctx context.Context, call mesh.Request) (proto.Message, error) {
+		return mesh.ReadInTurn(ctx, func() (proto.Message, error) {
+			reads <- call.Caller.GrantId
+			return wrapperspb.String(large), nil
+		})
+	}, sharing(replies))
+	fetch := func(caller *meshv1.Caller) (done func()) {
+		reply := &wrapperspb.StringValue{}
+		done, err := conn.Fetch(t.Context(), subject, caller, reply, reply)
+		if err != nil || reply.Value != large {
+			t.Errorf("got %d bytes, %v", len(reply.Value), err)
+		}
+		return done
+	}
+	first := fetch(red)
+	if <-reads; replies.Take(holder(red), largeBytes) {
+		t.Fatal("a reply that has not been passed on holds no room")
+	}
+	second := make(chan func())
+	go func() { second <- fetch(red) }()
+	<-reads
+	fetch(blue)()
+	if <-reads; len(reads) > 0 {
+		t.Error("a reply past the share did not wait")
+	}
+	first()
+	(<-second)()
+	if err := replies.Wait(t.Context(), holder(blue), 10*largeBytes); err != nil { // which it gets only once all is free
+		t.Error(err)
+	}
+}
+
+func TestOneNamespaceLeavesSlotsForOthers(t *testing.T) {
+	quick := mesh.PublicSubject("test", "Quick")
+	var hanging atomic.Int64
+	conn := serve(t, echo, sharing(nil), func(s *mesh.Server) {
+		s.Add(quick, mesh.Quick, func(_ context.Context, call mesh.Request) (proto.Message, error) {
+			hanging.Add(1)
+			call.Outbox.Open()
+			<-t.Context().Done()
+			return nil, nil
+		})
+	})
+	open := func(caller *meshv1.Caller) error {
+		_, err := conn.Open(t.Context(), quick, caller, &wrapperspb.StringValue{})
+		return err
+	}
+	for open(red) == nil && hanging.Load() < 5000 {
+	}
+	if n, err := hanging.Load(), open(blue); n != 2048 || err != nil {
+		t.Errorf("one namespace took %d slots, and another got %v", n, err)
+	}
+}
