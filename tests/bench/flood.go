@@ -52,7 +52,7 @@ func refused(err error) bool {
 		return true
 	case fault.ReasonUnavailable:
 		text := client.Message(err)
-		return strings.Contains(text, "too much work in flight") || strings.Contains(text, "is overloaded") || strings.Contains(text, "limits.")
+		return strings.Contains(text, "is overloaded") || strings.Contains(text, "limits.")
 	}
 	return false
 }
