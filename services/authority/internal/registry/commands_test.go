@@ -84,7 +84,7 @@ func (s *story) request(caller *grant.Grant) (_ []*registry.Change, err error) {
 	r, method := s.replica(), s.directive.Cmd
 	if method == "rdids" {
 		if change := r.IssueRDIDs(caller, s.list("for")); change != nil {
-			return []*Change{change}, nil
+			return []*registry.Change{change}, nil
 		}
 		return nil, nil
 	}
