@@ -94,6 +94,7 @@ func add[T any, Req mesh.Message[T]](
 		if err := proto.Unmarshal(call.Body, request); err != nil {
 			return nil, err
 		}
+		call.Body = nil // or a long call would keep this copy too
 		return handle(ctx, caller, request, call.Outbox)
 	})
 }

@@ -68,5 +68,7 @@ func (b *Bridge) callFor(ctx context.Context, caller *grant.Grant, request *remi
 		return nil, fault.Invalid("approval_id", "is not the id of a held call")
 	}
 	options := Options{Progress: progress, Wait: wait, Approval: request.ApprovalId}
-	return b.CallWith(ctx, caller, request.Namespace, request.Name, []byte(request.Arguments.GetText()), options)
+	arguments := []byte(request.Arguments.GetText())
+	request.Arguments = nil // one copy less, for as long as the call takes
+	return b.CallWith(ctx, caller, request.Namespace, request.Name, arguments, options)
 }
