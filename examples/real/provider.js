@@ -61,5 +61,10 @@ const provider = new Provider(issuer, {
     },
   },
 });
+// Its pages would have a browser fetch a font from the internet.
+provider.use(async (context, next) => {
+  await next();
+  if (typeof context.body === "string") context.body = context.body.replace(/@import url\(.*?\);/, "");
+});
 server.on("request", provider.callback());
 console.log(issuer);

@@ -38,6 +38,7 @@ func giving(output string) agent.Handler {
 }
 
 func TestWhatAgentsWriteStaysText(t *testing.T) {
+	t.Parallel()
 	page := "# " + markup + "\r\n\r\n[pay](javascript:window.pwned=1) ![pixel](/ui/icon.svg) **bold** `<b>`\n\n" +
 		"| a | b |\n|---|---|\n| <iframe src=/ui/> | 2 |\n\n7. seventh\n\n```\n</pre><style>*{display:none}</style>\n```\n<!-- hidden -->"
 	output := fmt.Sprintf(`{"markdown": %s, %s: "key", "__proto__": "own", "amount": "100\u202e00", "tags": "a\udb40\udc41",
@@ -80,14 +81,15 @@ func TestWhatAgentsWriteStaysText(t *testing.T) {
 }
 
 func TestTheBrowserRefusesMarkupFromStrings(t *testing.T) {
-	g, _ := withProvider(t)
-	b := open(t, g.URL+"/ui/", "TrustedHTML")
+	t.Parallel()
+	b := open(t, newStage(t).URL+"/ui/", "TrustedHTML")
 	if got := eval[string](b, `try { document.body.innerHTML = "<b>"; "set" } catch (error) { error.name }`); got != "TypeError" {
 		t.Errorf("setting innerHTML gave %q", got)
 	}
 }
 
 func TestNumbersAndKeysAreShownAsWritten(t *testing.T) {
+	t.Parallel()
 	_, _, b, _ := review(t, giving(`{"z": 9007199254740993, "10": 1.10, "2": "9007199254740993", "rows": [{"n": -123456789012345678901234567890, "s": "a\"]\\"}, {"n": 1e3, "s": ""}], "none": {}}`))
 	squeezed := func() string { return strings.Join(strings.Fields(b.text(".artifact")), " ") }
 	if got, want := squeezed(), `z 9007199254740993 10 1.10 2 9007199254740993 rows n s -123456789012345678901234567890 a"]\ 1e3 "" none {}`; got != want {
@@ -100,6 +102,7 @@ func TestNumbersAndKeysAreShownAsWritten(t *testing.T) {
 }
 
 func TestAHugeArtifactIsDrawnInSteps(t *testing.T) {
+	t.Parallel()
 	row := "[" + strings.Repeat("0,", 499) + "0]"
 	_, _, b, _ := review(t, giving(fmt.Sprintf(`{"markdown": %q, "deep": %s, "wide": [%s], "text": %q}`,
 		strings.Repeat("|", 50_000),
@@ -111,6 +114,7 @@ func TestAHugeArtifactIsDrawnInSteps(t *testing.T) {
 }
 
 func TestAVerdictIsBoundToTheArtifactOnScreen(t *testing.T) {
+	t.Parallel()
 	s, started, b, token := review(t, func(_ context.Context, task *agent.Task) (any, error) {
 		return fields{"pay": fmt.Sprint("payee ", task.Attempt)}, nil
 	})

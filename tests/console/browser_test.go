@@ -32,7 +32,9 @@ var browser context.Context
 
 func TestMain(m *testing.M) {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("allow-pre-commit-input", true), // or keys are dropped until a new page has been painted
+		chromedp.IgnoreCertErrors, chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
 	defer release()
 	browser, _ = chromedp.NewContext(allocator)
@@ -44,8 +46,38 @@ func TestMain(m *testing.M) {
 
 // tab has its own cookies and storage. Any uncaught exception or unexpected breach of the policy fails its test.
 type tab struct {
-	t   *testing.T
-	ctx context.Context
+	t      *testing.T
+	driver driver
+	ctx    context.Context // only in Chromium
+}
+
+// driver is what a tab needs of either browser.
+type driver interface {
+	evaluate(expression string) (json.RawMessage, error)
+	keys(text string) error
+	click(at point, nth int) error
+}
+
+type chromium struct{ ctx context.Context }
+
+func inTime[T any](ctx context.Context, action chromedp.Action[T]) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return chromedp.Run(ctx, action)
+}
+
+func (c chromium) evaluate(expression string) (json.RawMessage, error) {
+	return inTime(c.ctx, chromedp.Evaluate[[]byte](expression, chromedp.EvalAwaitPromise))
+}
+
+func (c chromium) keys(text string) error {
+	_, err := inTime(c.ctx, chromedp.KeyEvent(text))
+	return err
+}
+
+func (c chromium) click(at point, nth int) error {
+	_, err := inTime(c.ctx, chromedp.MouseClickXY(at.X, at.Y, chromedp.ClickCount(nth)))
+	return err
 }
 
 func open(t *testing.T, url string, expected ...string) *tab {
@@ -63,19 +95,22 @@ func open(t *testing.T, url string, expected ...string) *tab {
 	if err := chromedp.Do(ctx); err != nil {
 		t.Fatal(err)
 	}
-	b := &tab{t, ctx}
+	b := &tab{t, chromium{ctx}, ctx}
 	b.do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate(url))
 	return b
 }
 
-func run[T any](b *tab, action chromedp.Action[T]) T {
+func (b *tab) check(err error) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
-	defer cancel()
-	value, err := chromedp.Run(ctx, action)
 	if err != nil {
 		b.t.Fatal(err)
 	}
+}
+
+func run[T any](b *tab, action chromedp.Action[T]) T {
+	b.t.Helper()
+	value, err := inTime(b.ctx, action)
+	b.check(err)
 	return value
 }
 
@@ -86,9 +121,12 @@ func (b *tab) do(actions ...chromedp.Action[chromedp.Void]) {
 	}
 }
 
-func eval[T any](b *tab, script string, args ...any) T {
+func eval[T any](b *tab, script string, args ...any) (value T) {
 	b.t.Helper()
-	return run(b, chromedp.Evaluate[T](fmt.Sprintf(script, args...), chromedp.EvalAwaitPromise))
+	text, err := b.driver.evaluate(fmt.Sprintf(script, args...))
+	b.check(err)
+	b.check(json.Unmarshal(text, &value))
+	return value
 }
 
 // until waits for a condition. It asks from outside, so that it outlasts a navigation.
@@ -96,7 +134,7 @@ func (b *tab) until(script string, args ...any) {
 	b.t.Helper()
 	condition := fmt.Sprintf(script, args...)
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(25 * time.Millisecond) {
-		if met, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Promise.resolve("+condition+").then(Boolean)", chromedp.EvalAwaitPromise)); met {
+		if met, _ := b.driver.evaluate("Promise.resolve(" + condition + ").then(Boolean)"); string(met) == "true" {
 			return
 		}
 	}
@@ -139,7 +177,7 @@ func (b *tab) reach(label string) {
 func (b *tab) press(label string) {
 	b.t.Helper()
 	b.reach(label)
-	b.do(chromedp.KeyEvent("\r"))
+	b.check(b.driver.keys("\r"))
 }
 
 // choose picks a namespace.
@@ -150,8 +188,8 @@ func (b *tab) choose(name string) {
 
 func (b *tab) write(selector, text string) {
 	b.t.Helper()
-	b.until("((field) => (field?.focus(), field === document.activeElement))(document.querySelector(%q))", selector)
-	b.do(chromedp.KeyEvent(text))
+	b.until("((field) => field && (field.focus(), field === document.activeElement))(document.querySelector(%q))", selector)
+	b.check(b.driver.keys(text))
 }
 
 func (b *tab) signIn(token string) *tab {

@@ -7,14 +7,14 @@ import (
 	"testing"
 
 	"github.com/remit/remit/internal/platform/config"
-	"github.com/remit/remit/internal/testkit/hosttest"
 	"github.com/remit/remit/internal/testkit/oauthtest"
 	"github.com/remit/remit/pkg/remitv1"
 	"github.com/remit/remit/tests/internal/must"
 )
 
 func TestAPersonConnectsAndDisconnects(t *testing.T) {
-	g := hosttest.Start(t, func(c *config.Config) {
+	t.Parallel()
+	g := newStage(t, func(c *config.Config) {
 		c.MCPServers = map[string]config.MCPServer{"notes": {URL: oauthtest.New(t).URL, OAuth: &config.OAuth{Grant: config.AuthorizationCode}}}
 	})
 	b := open(t, g.URL+"/ui/callback/notes?state=forged&code=any").signIn(g.Token.Reveal())

@@ -11,6 +11,7 @@ import (
 )
 
 func TestLabelsAreShownWithTheirOrigin(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	must.Get(s.Operator.PutPolicy(t.Context(), &remitv1.PutPolicyRequest{Policy: &remitv1.Policy{Sources: []*remitv1.Source{
 		{Tools: []string{"query_opportunities"}, Labels: []string{"untrusted"}}, {Agents: []string{"outsider"}, Labels: []string{"external"}},
@@ -32,6 +33,7 @@ func TestLabelsAreShownWithTheirOrigin(t *testing.T) {
 }
 
 func TestAReviewSaysWhatItClears(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	must.Get(s.Operator.PutPolicy(t.Context(), &remitv1.PutPolicyRequest{Policy: &remitv1.Policy{Clearable: []string{"untrusted"}}}))
 	spec := must.Get(flow.Parse("review.yaml", []byte(`{name: review, input_labels: [untrusted], tasks: [{id: query, execution_model: tool,

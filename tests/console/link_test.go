@@ -4,8 +4,6 @@ package console
 
 import (
 	"context"
-	"io"
-	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -42,7 +40,7 @@ func delayUntil(released <-chan struct{}) mishap {
 	}
 }
 
-// link is a proxy in front of a gateway, which notes each request and can mishandle some.
+// link is a proxy in front of a balancer, which notes each request and can mishandle some.
 type link struct {
 	URL string
 
@@ -54,7 +52,6 @@ type link struct {
 
 func newLink(t *testing.T, gateway string) *link {
 	l, proxy := &link{}, httputil.NewSingleHostReverseProxy(must.Get(url.Parse(gateway)))
-	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		l.mu.Lock()
 		l.seen = append(l.seen, r.URL.Path)
@@ -67,7 +64,9 @@ func newLink(t *testing.T, gateway string) *link {
 		}
 	}))
 	server.Config.BaseContext = func(net.Listener) context.Context { return t.Context() } // frees what a failed test left waiting
-	server.Start()
+	server.EnableHTTP2, server.Config.ErrorLog = true, quiet
+	server.StartTLS()
+	proxy.Transport, proxy.ErrorLog = server.Client().Transport, quiet // httptest's servers share a certificate
 	t.Cleanup(server.Close)
 	l.URL = server.URL
 	return l

@@ -25,6 +25,7 @@ func (b *tab) onScreen(selector string) {
 }
 
 func TestARedrawAndBackKeepThePlace(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	const spec = "{name: chore, tasks: [{id: work}]}"
 	for range 55 {
@@ -47,6 +48,7 @@ func TestARedrawAndBackKeepThePlace(t *testing.T) {
 }
 
 func TestAVerdictReturnsToThePlaceInTheInbox(t *testing.T) {
+	t.Parallel()
 	_, _, b := inbox(t, 12)
 	b.do(chromedp.EmulateViewport(375, 600))
 	top := eval[float64](b, `(document.querySelector("tr:nth-child(7) .row").focus(), scrollY)`)
@@ -57,6 +59,7 @@ func TestAVerdictReturnsToThePlaceInTheInbox(t *testing.T) {
 }
 
 func TestATypedReasonOutlastsBackAndASession(t *testing.T) {
+	t.Parallel()
 	s, _, b, _ := review(t, giving(`[`+strings.Repeat("1,", 150)+`1]`))
 	kept := func() {
 		t.Helper()
@@ -77,6 +80,7 @@ func TestATypedReasonOutlastsBackAndASession(t *testing.T) {
 }
 
 func TestFiltersLiveInTheAddress(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	s.hire("scribe", 2, idle)
 	s.hire("courier", 2, idle)
@@ -110,6 +114,7 @@ func TestFiltersLiveInTheAddress(t *testing.T) {
 }
 
 func TestAHungGatewayIsNoticed(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	started := s.start("tasks: [{id: work}]", fields{})
 	l := newLink(t, s.URL)
@@ -139,6 +144,7 @@ func TestAHungGatewayIsNoticed(t *testing.T) {
 }
 
 func TestAPageOpenedInAnOutageRecovers(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	l := newLink(t, s.URL)
 	b := open(t, l.URL+"/ui/#/record").signIn(s.Token.Reveal())
@@ -152,6 +158,7 @@ func TestAPageOpenedInAnOutageRecovers(t *testing.T) {
 }
 
 func TestOpenedCardsAndErrorsComeIntoView(t *testing.T) {
+	t.Parallel()
 	s, _, b, token := review(t, giving("{}"))
 	b.do(chromedp.EmulateViewport(375, 400))
 	b.press("gated")
@@ -175,6 +182,7 @@ func TestOpenedCardsAndErrorsComeIntoView(t *testing.T) {
 }
 
 func TestOnlyWhatTheViewerMayUseIsOffered(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	s.hire("worker", 1, idle)
 	started := s.start("{name: chore, tasks: [{id: work}]}", fields{})

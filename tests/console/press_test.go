@@ -27,7 +27,7 @@ func (b *tab) middleOf(label string) point {
 // click is the nth click in a row. A second tap counts as a first.
 func (b *tab) click(at point, nth int) {
 	b.t.Helper()
-	b.do(chromedp.MouseClickXY(at.X, at.Y, chromedp.ClickCount(nth)))
+	b.check(b.driver.click(at, nth))
 }
 
 func (b *tab) finds(label string, at point) {
@@ -64,6 +64,7 @@ func (l *link) wants(t *testing.T, n int, suffix string) {
 }
 
 func TestADoubleClickOnlyOpensAReview(t *testing.T) {
+	t.Parallel()
 	_, l, b := inbox(t, 12)
 	b.press("work")
 	approve := b.middleOf("Approve")
@@ -87,6 +88,7 @@ func TestADoubleClickOnlyOpensAReview(t *testing.T) {
 }
 
 func TestASecondTapDoesNotPinTheNextTool(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	l := newLink(t, s.URL)
 	b := open(t, l.URL+"/ui/#/tools").signIn(s.Token.Reveal())
@@ -108,6 +110,7 @@ func TestASecondTapDoesNotPinTheNextTool(t *testing.T) {
 }
 
 func TestOneVerdictOnASlowLink(t *testing.T) {
+	t.Parallel()
 	_, l, b := inbox(t, 1)
 	released := make(chan struct{})
 	l.set("/verify", delayUntil(released))
@@ -122,6 +125,7 @@ func TestOneVerdictOnASlowLink(t *testing.T) {
 }
 
 func TestThePageFindsOutWhatALostReplySaid(t *testing.T) {
+	t.Parallel()
 	_, l, b := inbox(t, 1)
 	b.press("work")
 	b.write("#reason", "Too much.")
@@ -137,6 +141,7 @@ func TestThePageFindsOutWhatALostReplySaid(t *testing.T) {
 }
 
 func TestAPinNamesItsNamespace(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	must.Get(s.Operator.CreateEntity(t.Context(), &remitv1.CreateEntityRequest{Name: "lead", Kind: "human", Namespace: "lab", Scope: &remitv1.Scope{}}))
 	l := newLink(t, s.URL)
@@ -162,6 +167,7 @@ func TestAPinNamesItsNamespace(t *testing.T) {
 }
 
 func TestTheRevokeDialogConfirmsOnlyWhatWasRead(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	s.hire("worker", 1, idle)
 	l := newLink(t, s.URL)

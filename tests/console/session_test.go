@@ -1,5 +1,5 @@
 // Package console tests the web console against a whole gateway. The tests that
-// drive Chromium need the build tag browser.
+// drive a browser need the build tag browser.
 package console
 
 import (

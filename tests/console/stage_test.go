@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -21,23 +22,38 @@ import (
 	"github.com/remit/remit/tests/internal/must"
 )
 
-// stage is a gateway with the sample CRM behind it.
+// stage is a gateway with the sample CRM behind it. Browsers reach it through a balancer.
 type stage struct {
 	*hosttest.Gateway
-	t   *testing.T
-	crm *mcp.Server
+	// URL is the balancer's.
+	URL   string
+	t     *testing.T
+	crm   *mcp.Server
+	front *balancer
 }
 
-func newStage(t *testing.T, changes ...func(*config.Config)) *stage {
+func newStage(t *testing.T, configure ...func(*config.Config)) *stage {
 	tools := crm.NewServer()
 	upstream := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, nil))
 	t.Cleanup(upstream.Close)
-	return &stage{hosttest.Start(t, func(c *config.Config) {
-		c.MCPServers = map[string]config.MCPServer{"crm": {URL: upstream.URL}}
-		for _, change := range changes {
+	front := newBalancer(t)
+	g := hosttest.Start(t, func(c *config.Config) {
+		c.PublicURL, c.MCPServers = front.URL, map[string]config.MCPServer{"crm": {URL: upstream.URL}}
+		for _, change := range configure {
 			change(c)
 		}
-	}), t, tools}
+	})
+	return &stage{Gateway: g, URL: g.Config.PublicURL, t: t, crm: tools, front: front.serve(g)}
+}
+
+func (s *stage) SignInLink() string {
+	return s.URL + strings.TrimPrefix(s.Gateway.SignInLink(), s.Gateway.URL)
+}
+
+func (s *stage) Restart() {
+	s.front.stopAll()
+	s.Gateway.Restart()
+	s.front.serve(s.Gateway)
 }
 
 func (s *stage) employ(as *client.Client, concurrency int, handle agent.Handler) {

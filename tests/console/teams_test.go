@@ -6,15 +6,15 @@ import (
 	"testing"
 
 	"github.com/remit/remit/internal/platform/config"
-	"github.com/remit/remit/internal/testkit/hosttest"
 	"github.com/remit/remit/internal/testkit/oidctest"
 	"github.com/remit/remit/pkg/remitv1"
 	"github.com/remit/remit/tests/internal/must"
 )
 
 func TestAPersonChoosesATeam(t *testing.T) {
+	t.Parallel()
 	provider := oidctest.New(t)
-	g := hosttest.Start(t, func(c *config.Config) {
+	g := newStage(t, func(c *config.Config) {
 		c.OIDC = provider.Config(config.OIDCGroup{Name: "finance", Scope: &remitv1.Scope{Actions: []string{"verify"}}},
 			config.OIDCGroup{Name: "research", Namespace: "lab", Scope: &remitv1.Scope{Actions: []string{"audit"}}})
 	})

@@ -22,6 +22,7 @@ import (
 )
 
 func TestTheReferenceFlow(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	cast := must.Get(demo.Prepare(t.Context(), s.Operator, false))
 	s.employ(cast.Writer, 4, agents.Write)
@@ -119,6 +120,7 @@ func TestTheReferenceFlow(t *testing.T) {
 }
 
 func TestAChangedToolIsPinnedAsShown(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	b := open(t, s.SignInLink())
 	b.press("Tools")
@@ -142,6 +144,7 @@ func TestAChangedToolIsPinnedAsShown(t *testing.T) {
 }
 
 func TestAWideFanOut(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	s.hire("summariser", 24, func(ctx context.Context, task *agent.Task) (any, error) {
 		var item int
@@ -189,6 +192,7 @@ tasks:
 }
 
 func TestNestedAndParallelTasks(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	s.hire("worker", 4, giving("{}"))
 	const spec = `
@@ -219,7 +223,9 @@ tasks:
 }
 
 func TestSigningInAndOut(t *testing.T) {
-	g, provider := withProvider(t)
+	t.Parallel()
+	gateway, provider := withProvider(t)
+	g := newBalancer(t).serve(gateway)
 	b := open(t, g.URL+"/ui/#link=spent")
 	b.sees("has been used or has expired")
 	b.do(chromedp.Navigate(g.URL+"/ui/index.html"), chromedp.Navigate(g.URL+"/ui/#/authority"))

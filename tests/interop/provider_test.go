@@ -3,39 +3,21 @@
 package interop_test
 
 import (
-	"bufio"
-	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/remit/remit/internal/platform/config"
 	"github.com/remit/remit/internal/testkit/hosttest"
-	"github.com/remit/remit/pkg/remitv1"
-	"github.com/remit/remit/tests/internal/must"
+	"github.com/remit/remit/tests/internal/provider"
 )
 
 // withOIDCProvider starts npm's oidc-provider and a gateway, both over HTTPS. It also gives the environment in which Node trusts them.
 func withOIDCProvider(t *testing.T, configure func(*config.OIDC)) (*hosttest.Gateway, []string) {
-	dir := t.TempDir()
-	cert, key := filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
-	prints(t, command(t, nil, "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-		"-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", cert))
-	return hosttest.Start(t, func(c *config.Config) {
+	g := hosttest.Start(t, func(c *config.Config) {
 		// ID tokens of 29 seconds are so near their end that the console renews them when asked.
-		provider := command(t, nil, "node", "../../examples/real/provider.js", cert, key, "https://"+c.Listen.HTTP+"/ui/", "29")
-		provider.Stderr = t.Output()
-		output := must.Get(provider.StdoutPipe())
-		if err := provider.Start(); err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { _ = provider.Wait() })
-		c.TLS = config.TLS{CertFile: cert, KeyFile: key}
-		c.OIDC = config.OIDC{
-			Issuer: strings.TrimSpace(must.Get(bufio.NewReader(output).ReadString('\n'))), CAFile: cert, Audience: "remit", ClientID: "remit-console",
-			Groups: []config.OIDCGroup{{Name: "maintainers", Scope: &remitv1.Scope{Actions: []string{"verify"}}}},
-		}
+		c.OIDC, c.TLS = provider.Start(t, "https://"+c.Listen.HTTP+"/ui/", 29)
 		configure(&c.OIDC)
-	}), []string{"NODE_EXTRA_CA_CERTS=" + cert}
+	})
+	return g, []string{"NODE_EXTRA_CA_CERTS=" + g.Config.TLS.CertFile}
 }
 
 func TestTheSDKsClientSignsInOverTLS(t *testing.T) {
