@@ -2,7 +2,13 @@
 
 package console
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/remit/remit/internal/testkit/webhooktest"
+)
 
 func TestTheApprovalPathInChromium(t *testing.T) {
 	t.Parallel()
@@ -16,8 +22,9 @@ func TestTheApprovalPathInFirefox(t *testing.T) {
 
 // approvalPath has Ada follow links while she is signed out, and decide with the pointer.
 func approvalPath(t *testing.T, open func(*testing.T, string) *tab) {
-	const rows = 12
-	s := withSingleSignOn(t, hourSecs)
+	const rows, refund = 12, `{"customer":"Marzipan Airships","amount":250}`
+	receiver := webhooktest.New(t)
+	s := withSingleSignOn(t, hourSecs, receiver.Hook("CALL_HELD"))
 	s.hire("worker", rows, giving(`{"refund": 9007199254740993}`))
 	started := s.start(forMaintainers, fields{})
 	for range rows - 1 {
@@ -45,4 +52,19 @@ func approvalPath(t *testing.T, open func(*testing.T, string) *tab) {
 	b.write("#reason", "Too much.")
 	b.clickOn("Reject")
 	b.sees("You rejected work.")
+
+	assistant := s.assistant("default")
+	s.holdRefunds("default", "group:maintainers")
+	s.calls(assistant, "refund", refund, "approv")
+	link := gjson.Get(receiver.Next().Body, "data.link").Str
+	b.clickOn("Sign out")
+	b.sees("Sign in to Remit")
+	eval[bool](b, "(window.left = true, location.assign(%q), true)", link)
+	b.until("!window.left")
+	b.clickOn("Sign in with single sign-on")
+	b.clickOn("Continue") // the provider remembers her
+	b.sees("Held call to refund", `"amount": 250`)
+	b.clickOn("Approve")
+	b.sees("You approved the call to refund.")
+	s.calls(assistant, "refund", refund, "")
 }

@@ -44,6 +44,7 @@ func (s *stage) calls(as *client.Client, tool, arguments, want string) {
 }
 
 func TestHeldCallsShareTheInbox(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	verifies := &remitv1.Scope{Actions: []string{"verify"}}
 	ada, bo := s.Entity("ada", "human", verifies), s.Entity("bo", "human", verifies)
@@ -84,11 +85,12 @@ func TestHeldCallsShareTheInbox(t *testing.T) {
 }
 
 func TestAWebhooksLinkOpensTheCallAfterSignIn(t *testing.T) {
+	t.Parallel()
 	provider, receiver := oidctest.New(t), webhooktest.New(t)
 	verifies := &remitv1.Scope{Actions: []string{"verify"}}
 	s := newStage(t, func(c *config.Config) {
 		c.OIDC = provider.Config(config.OIDCGroup{Name: "finance", Scope: verifies}, config.OIDCGroup{Name: "research", Namespace: "lab", Scope: verifies})
-		c.PublicURL, c.Webhooks = "https://remit.example", []config.Webhook{receiver.Hook("CALL_HELD")}
+		c.Webhooks = []config.Webhook{receiver.Hook("CALL_HELD")}
 	})
 	assistant := s.assistant("lab")
 	s.holdRefunds("lab", "group:research")
@@ -96,7 +98,7 @@ func TestAWebhooksLinkOpensTheCallAfterSignIn(t *testing.T) {
 	link := gjson.Get(receiver.Next().Body, "data.link").Str
 
 	provider.SignIn(oidctest.Person("ada", "finance", "research"))
-	b := open(t, strings.Replace(link, "https://remit.example", s.URL, 1))
+	b := open(t, link)
 	b.press("Sign in with single sign-on")
 	b.sees("Held call to refund", "in lab", "9007199254740993")
 	b.press("Approve")
@@ -104,6 +106,7 @@ func TestAWebhooksLinkOpensTheCallAfterSignIn(t *testing.T) {
 }
 
 func TestATasksHeldCallSaysHowItEnded(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	s.holdRefunds("default", "operator")
 	started := s.start(`tasks: [{id: pay, execution_model: tool, tool: refund, arguments: {customer: Marzipan Airships, amount: 250}}]`, fields{})

@@ -30,6 +30,7 @@ func (b *tab) paste(selector, text string) {
 }
 
 func TestPolicyWithItsReportsBudgetsAndAReplay(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	s.govern(`
 rules:
@@ -75,6 +76,7 @@ sources: [{tools: [get_account], labels: [untrusted]}]`)
 }
 
 func TestSearchingTheRecord(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	s.govern(`rules: [{id: no-deletes, tools: ["delete_*"], effect: deny}]`)
 	call := s.caller()
@@ -105,6 +107,7 @@ func TestSearchingTheRecord(t *testing.T) {
 }
 
 func TestExposuresOnAFlowsGraph(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	s.govern(`
 sources: [{tools: [get_account], labels: [untrusted]}, {agents: [outsider], labels: [external]}]

@@ -13,7 +13,6 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/remit/remit/internal/platform/config"
-	"github.com/remit/remit/internal/testkit/hosttest"
 	"github.com/remit/remit/internal/testkit/oidctest"
 	"github.com/remit/remit/pkg/agent"
 	"github.com/remit/remit/pkg/flow"
@@ -25,6 +24,7 @@ import (
 func (b *tab) visit(hash string) { eval[string](b, "location.hash = %q", hash) }
 
 func TestAnAgentsAuthority(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	s.hire("scorer", 1, func(ctx context.Context, task *agent.Task) (any, error) {
 		_ = task.CallTool(ctx, "query_opportunities", fields{"region": "EMEA"}, nil)
@@ -51,6 +51,7 @@ func TestAnAgentsAuthority(t *testing.T) {
 }
 
 func TestAPlanSaysWhatTheCommandSays(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	s.govern(`budgets: [{id: few, tools: ["delete_*"], limit: 5, window_secs: 86400, mode: report}]`)
 	for _, name := range []string{"ann", "bo", "cy"} {
@@ -77,12 +78,13 @@ func (s *stage) store(spec string) {
 }
 
 func TestAnAuditorPastesTheRecordsCommands(t *testing.T) {
+	t.Parallel()
 	provider := oidctest.New(t)
 	audits := func(flows ...string) *remitv1.Scope { return &remitv1.Scope{Actions: []string{"audit"}, Flows: flows} }
-	s := &stage{t: t, Gateway: hosttest.Start(t, func(c *config.Config) {
+	s := newStage(t, func(c *config.Config) {
 		c.OIDC = provider.Config(config.OIDCGroup{Name: "finance", Scope: &remitv1.Scope{Actions: []string{"verify"}}},
 			config.OIDCGroup{Name: "research", Namespace: "lab", Scope: audits("*")})
-	})}
+	})
 	started := s.start(`{name: payroll, tasks: [{id: pay}]}`, fields{})
 	path := filepath.Dir(program.Build(t, program.Remit)) + string(os.PathListSeparator) + os.Getenv("PATH")
 
@@ -95,7 +97,7 @@ func TestAnAuditorPastesTheRecordsCommands(t *testing.T) {
 			b, dir := open(t, s.URL+"/ui/"+c.query+"#/record").signIn(c.token), t.TempDir()
 			paste := func(selector string) string {
 				shell := exec.CommandContext(t.Context(), "sh", "-ec", b.text(selector))
-				shell.Dir, shell.Env = dir, []string{"PATH=" + path, "HOME=" + dir, "REMIT_URL=" + s.URL, "REMIT_TOKEN=" + c.token}
+				shell.Dir, shell.Env = dir, []string{"PATH=" + path, "HOME=" + dir, "REMIT_URL=" + s.Gateway.URL, "REMIT_TOKEN=" + c.token}
 				said, err := shell.CombinedOutput()
 				if err != nil {
 					t.Fatalf("%s\n%v: %s", b.text(selector), err, said)
@@ -127,6 +129,7 @@ func TestAnAuditorPastesTheRecordsCommands(t *testing.T) {
 }
 
 func TestAChangedDescriptionHasItsWordsMarked(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	b := open(t, s.SignInLink())
 	b.press("Tools")

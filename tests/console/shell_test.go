@@ -8,14 +8,14 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/remit/remit/internal/platform/config"
-	"github.com/remit/remit/internal/testkit/hosttest"
 	"github.com/remit/remit/internal/testkit/oauthtest"
 	"github.com/remit/remit/internal/testkit/oidctest"
 	"github.com/remit/remit/pkg/remitv1"
 )
 
 func TestSectionsOnAPhone(t *testing.T) {
-	g := hosttest.Start(t, nil)
+	t.Parallel()
+	g := newStage(t)
 	b := open(t, g.SignInLink())
 	shows := func(sections string) {
 		t.Helper()
@@ -38,9 +38,10 @@ func TestSectionsOnAPhone(t *testing.T) {
 }
 
 func TestConnectingInAChosenNamespace(t *testing.T) {
+	t.Parallel()
 	provider := oidctest.New(t)
 	scope := &remitv1.Scope{Actions: []string{"call"}, Tools: []*remitv1.ToolRule{{Name: "*"}}}
-	g := hosttest.Start(t, func(c *config.Config) {
+	g := newStage(t, func(c *config.Config) {
 		c.MCPServers = map[string]config.MCPServer{"notes": {URL: oauthtest.New(t).URL, OAuth: &config.OAuth{Grant: config.AuthorizationCode}, Namespaces: []string{"default", "lab"}}}
 		c.OIDC = provider.Config(config.OIDCGroup{Name: "finance", Scope: scope}, config.OIDCGroup{Name: "research", Namespace: "lab", Scope: scope})
 	})

@@ -22,11 +22,12 @@ const (
 )
 
 // withSingleSignOn gives a stage whose people sign in at oidc-provider. To a browser, that is another site than the console.
-func withSingleSignOn(t *testing.T, idTokenSecs int) *stage {
+func withSingleSignOn(t *testing.T, idTokenSecs int, hooks ...config.Webhook) *stage {
 	return newStage(t, func(c *config.Config) {
 		c.PublicURL = strings.Replace(c.PublicURL, "127.0.0.1", "localhost", 1)
 		c.OIDC, _ = provider.Start(t, c.PublicURL+"/ui/", idTokenSecs)
 		c.OIDC.Scopes, c.OIDC.AuthParams = []string{"email", "groups", "offline_access"}, map[string]string{"prompt": "consent"}
+		c.Webhooks = hooks
 		maintainers := c.OIDC.Groups[0].Scope
 		maintainers.Actions, maintainers.Flows = []string{"verify", "observe"}, []string{"*"}
 	})

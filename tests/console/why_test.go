@@ -17,6 +17,7 @@ import (
 )
 
 func TestAReviewSaysWhoAndWhy(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	verifies := &remitv1.Scope{Actions: []string{"verify"}}
 	ada, bo, cy := s.Entity("ada", "human", verifies), s.Entity("bo", "human", verifies), s.Entity("cy", "human", verifies)
@@ -52,6 +53,7 @@ func TestAReviewSaysWhoAndWhy(t *testing.T) {
 }
 
 func TestAReviewSaysThatItsRunWasCancelled(t *testing.T) {
+	t.Parallel()
 	s, started, b, _ := review(t, giving("{}"))
 	must.Get(s.Operator.CancelRun(t.Context(), &remitv1.CancelRunRequest{Id: started.RunId, Reason: "Sent twice."}))
 	b.sees("The run was cancelled by operator: Sent twice.")
@@ -59,6 +61,7 @@ func TestAReviewSaysThatItsRunWasCancelled(t *testing.T) {
 }
 
 func TestAFailedItemSaysWhy(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	s.hire("worker", 1, func(_ context.Context, task *agent.Task) (any, error) {
 		if task.Attempt == 1 {
@@ -80,6 +83,7 @@ func TestAFailedItemSaysWhy(t *testing.T) {
 }
 
 func TestARefusedCallSaysWhy(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	s.hire("worker", 1, func(ctx context.Context, task *agent.Task) (any, error) {
 		for _, region := range []string{"EMEA", "APAC", strings.Repeat("A", 5000)} {
@@ -94,6 +98,7 @@ func TestARefusedCallSaysWhy(t *testing.T) {
 }
 
 func TestARetryShowsItsDryRunFirst(t *testing.T) {
+	t.Parallel()
 	s := newStage(t)
 	s.hire("worker", 1, func(ctx context.Context, task *agent.Task) (any, error) {
 		_ = task.CallTool(ctx, "refund", map[string]any{"customer": "Marzipan Airships", "amount": 80}, nil)
@@ -123,6 +128,7 @@ func TestARetryShowsItsDryRunFirst(t *testing.T) {
 }
 
 func TestMarkdownAndPatchesAreDrawn(t *testing.T) {
+	t.Parallel()
 	page := "Refund\n===\n\n__Two__ orders, see <https://shop.example/a>.\n\n- A-17\n  1. late\n  2. damaged\n\n> Paid by card.\n\nOrder | Amount\n---|--:\nA-17 | 80\nB-2 | 1,200\n"
 	patch := "--- a/limits.go\n+++ b/limits.go\n@@ -1,2 +1,2 @@\n package pay\n-const limit = 100 // dollars\n+const limit = 900 // dollars\n"
 	_, _, b, _ := review(t, giving(fmt.Sprintf(`{"markdown": %s, "change": %s, "diff": "not a patch"}`, must.Get(json.Marshal(page)), must.Get(json.Marshal(patch)))))
