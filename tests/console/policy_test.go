@@ -131,4 +131,3 @@ tasks:
 	b.counts(".box[data-state=guarded]", 1)
 	b.counts(".box[data-state=labelled]", 2)
 }
-
