@@ -4,14 +4,11 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"slices"
 	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/remit/remit/pkg/remitv1"
 	"github.com/remit/remit/tests/bench/load"
-
-	"github.com/remit/remit/internal/store/ledgerstore"
 )
 
 // barrierRate is how fast reads may grow a cluster's ledger, for each process that asks for its head.
@@ -19,30 +16,47 @@ const barrierRate = 500
 
 func clusterCommand(flags *flag.FlagSet) func(*bench) error {
 	loop := load.Flags(flags, 3*time.Second)
-	replicas := flags.Int("replicas", 3, "the most replicas of each service to try")
+	replicas := flags.Int("replicas", 3, "the replicas of each service to compare with one")
 	rounds := flags.Int("rounds", 3, "turns that each shape takes")
+	only := flags.String("only", "", "measure only `nodes`, replicas or reads")
+	auction := flags.Bool("auction", false, "agents bid on each task, and leave no standing bids")
 	return func(b *bench) error {
-		shapes := []shape{{}, {nodes: 1, replicas: 1}}
-		for n := range *replicas {
-			shapes = append(shapes, shape{nodes: 3, replicas: n + 1})
+		if !slices.Contains([]string{"", "nodes", "replicas", "reads"}, *only) {
+			return fmt.Errorf("-only takes nodes, replicas or reads, and not %q", *only)
 		}
+		wants := func(part string) bool { return *only == "" || *only == part }
+		dev, oneNode, one, several := shape{}, shape{nodes: 1, replicas: 1}, shape{nodes: 3, replicas: 1}, shape{nodes: 3, replicas: *replicas}
+		var shapes []shape
+		if wants("nodes") || wants("replicas") {
+			shapes = append(shapes, one)
+		}
+		if wants("replicas") {
+			shapes = append(shapes, several)
+		}
+		if wants("nodes") {
+			shapes = append(shapes, oneNode, dev)
+		}
+		costs := make([]cost, len(shapes))
 		var trials []trial
-		for _, s := range shapes {
-			trials = append(trials, func() (float64, error) {
-				result, err := b.flows(s, market{agents: bidders}, *loop)
-				return result.Rate, err
-			})
+		for i, s := range shapes {
+			costs[i] = cost{}
+			trials = append(trials, func() (float64, error) { return b.weigh(s, market{agents: bidders, auction: *auction}, *loop, costs[i]) })
 		}
 		rates, err := interleave(*rounds, trials...)
 		if err != nil {
 			return err
 		}
-		compare("six processes on one NATS node, against remit dev", "flows/s", rates[1], rates[0], target{})
-		compare("three NATS nodes, against one", "flows/s", rates[2], rates[1], target{})
-		for i := 3; i < len(shapes); i++ {
-			compare(fmt.Sprintf("%d replicas of each service on three nodes, against 1", shapes[i].replicas), "flows/s", rates[i], rates[2], target{})
+		if last := len(rates) - 1; wants("nodes") {
+			compare("six processes on one NATS node, against remit dev", "flows/s", rates[last-1], rates[last], target{})
+			compare("three NATS nodes, against one", "flows/s", rates[0], rates[last-1], target{})
 		}
-		return b.readCluster(*loop)
+		if wants("replicas") {
+			compareReplicas(*replicas, rates[1], rates[0], costs[1], costs[0])
+		}
+		if wants("reads") {
+			return b.readCluster(*loop)
+		}
+		return nil
 	}
 }
 
@@ -51,19 +65,11 @@ func (b *bench) readCluster(loop load.Loop) error {
 	if err != nil {
 		return err
 	}
-	nc, err := g.dial()
-	if err != nil {
-		return err
-	}
-	js, err := jetstream.New(nc)
+	before, err := g.ledger()
 	if err != nil {
 		return err
 	}
 	began := time.Now()
-	before, err := js.Stream(b.ctx, ledgerstore.Stream)
-	if err != nil {
-		return err
-	}
 	reads, err := loop.Run(b.ctx, func(ctx context.Context, _ int) error {
 		_, err := g.operator().WhoAmI(ctx, &remitv1.WhoAmIRequest{})
 		return err
@@ -71,7 +77,7 @@ func (b *bench) readCluster(loop load.Loop) error {
 	if err != nil {
 		return err
 	}
-	after, err := js.Stream(b.ctx, ledgerstore.Stream)
+	after, err := g.ledger()
 	if err != nil {
 		return err
 	}
