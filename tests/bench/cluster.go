@@ -15,7 +15,7 @@ import (
 const barrierRate = 500
 
 func clusterCommand(flags *flag.FlagSet) func(*bench) error {
-	loop := load.Flags(flags, 3*time.Second)
+	loop := load.Flags(flags, 6*time.Second)
 	replicas := flags.Int("replicas", 3, "the replicas of each service to compare with one")
 	rounds := flags.Int("rounds", 3, "turns that each shape takes")
 	only := flags.String("only", "", "measure only `nodes`, replicas or reads")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -37,15 +38,18 @@ func (b *bench) weigh(s shape, m market, loop load.Loop, into cost) (rate float6
 			return err
 		}
 		processes := slices.Concat(g.services, g.nats)
-		before := cpuOf(processes)
+		readings := make(chan []float64, 2)
+		for _, at := range []time.Duration{loop.Warmup, loop.Warmup + loop.Duration} {
+			defer time.AfterFunc(at, func() { readings <- cpuOf(processes) }).Stop()
+		}
 		var flows atomic.Int64
 		result, err := loop.Run(b.ctx, func(ctx context.Context, worker int) error { flows.Add(1); return w.run(ctx, worker) })
 		if err != nil {
 			return err
 		}
-		round := map[string]float64{}
-		for i, after := range cpuOf(processes) {
-			each := (after - before[i]) / float64(flows.Load())
+		round, before := map[string]float64{}, <-readings
+		for i, after := range <-readings {
+			each := (after - before[i]) / float64(result.Count)
 			if name := processes[i].name; i < len(g.services) {
 				round[name], round[anyService] = max(round[name], each), max(round[anyService], each)
 				round[allServices] += each
