@@ -62,6 +62,7 @@ func (s *server) register() {
 	service.Handle(s.Deps, remitv1.AgentService_ListAgents_FullMethodName, mesh.Quick, s.listAgents)
 
 	mesh.Handle(s.Server, mesh.Quick, s.propose)
+	mesh.HandleKeyed(s.Server, s.replica, mesh.Quick, s.propose)
 }
 
 func (s *server) apply(commit *ledger.Commit) {

@@ -56,9 +56,8 @@ func (s *server) placeBid(ctx context.Context, caller *grant.Grant, request *rem
 	return nil, err
 }
 
-func (s *server) propose(_ context.Context, request *meshv1.ProposeRequest) (*meshv1.ProposeResponse, error) {
-	reply := &meshv1.ProposeResponse{}
-	s.update(func(now time.Time) { reply.Awards = s.pool.Propose(request, now) })
+func (s *server) propose(_ context.Context, request *meshv1.ProposeRequest) (reply *meshv1.ProposeResponse, _ error) {
+	s.update(func(now time.Time) { reply = s.pool.Propose(request, now) })
 	return reply, nil
 }
 

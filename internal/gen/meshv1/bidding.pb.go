@@ -145,8 +145,10 @@ func (x *Opening) GetPosting() *ledgerv1.TaskPosted {
 }
 
 type ProposeResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Awards        []*Award               `protobuf:"bytes,1,rep,name=awards,proto3" json:"awards,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Awards []*Award               `protobuf:"bytes,1,rep,name=awards,proto3" json:"awards,omitempty"`
+	// Another replica, which has an agent for an opening that this one could not award. It is the key of that replica's own subject.
+	Elsewhere     string `protobuf:"bytes,2,opt,name=elsewhere,proto3" json:"elsewhere,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -186,6 +188,13 @@ func (x *ProposeResponse) GetAwards() []*Award {
 		return x.Awards
 	}
 	return nil
+}
+
+func (x *ProposeResponse) GetElsewhere() string {
+	if x != nil {
+		return x.Elsewhere
+	}
+	return ""
 }
 
 // The proposed winner of an attempt.
@@ -361,9 +370,10 @@ const file_remit_mesh_v1_bidding_proto_rawDesc = "" +
 	"\aOpening\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x125\n" +
-	"\aposting\x18\x03 \x01(\v2\x1b.remit.ledger.v1.TaskPostedR\aposting\"?\n" +
+	"\aposting\x18\x03 \x01(\v2\x1b.remit.ledger.v1.TaskPostedR\aposting\"]\n" +
 	"\x0fProposeResponse\x12,\n" +
-	"\x06awards\x18\x01 \x03(\v2\x14.remit.mesh.v1.AwardR\x06awards\"\xa3\x01\n" +
+	"\x06awards\x18\x01 \x03(\v2\x14.remit.mesh.v1.AwardR\x06awards\x12\x1c\n" +
+	"\telsewhere\x18\x02 \x01(\tR\telsewhere\"\xa3\x01\n" +
 	"\x05Award\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12.\n" +

@@ -128,13 +128,22 @@ func (s *Server) Remove(subject Subject) {
 
 // Handle registers the remit.mesh.v1 method that takes handle's request.
 func Handle[T any, Req Message[T], Reply proto.Message](s *Server, deadline time.Duration, handle func(context.Context, Req) (Reply, error)) {
-	s.Add(subjectFor(Req(new(T))), deadline, func(ctx context.Context, call Request) (proto.Message, error) {
+	s.Add(subjectFor(Req(new(T))), deadline, decoding(handle))
+}
+
+// HandleKeyed is Handle on the method's KeyedSubject.
+func HandleKeyed[T any, Req Message[T], Reply proto.Message](s *Server, key string, deadline time.Duration, handle func(context.Context, Req) (Reply, error)) {
+	s.Add(KeyedSubject(Req(new(T)), key), deadline, decoding(handle))
+}
+
+func decoding[T any, Req Message[T], Reply proto.Message](handle func(context.Context, Req) (Reply, error)) Handler {
+	return func(ctx context.Context, call Request) (proto.Message, error) {
 		request := Req(new(T))
 		if err := proto.Unmarshal(call.Body, request); err != nil {
 			return nil, err
 		}
 		return handle(ctx, request)
-	})
+	}
 }
 
 // Serve answers calls until ctx ends, and then drains. It calls ready once NATS routes to it.

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"math"
 	"time"
 
 	"github.com/remit/remit/internal/gen/meshv1"
@@ -13,7 +14,8 @@ type reservation struct {
 }
 
 // Propose matches postings that are not yet committed, where no wait could change the outcome.
-func (p *Pool) Propose(request *meshv1.ProposeRequest, now time.Time) (awards []*meshv1.Award) {
+func (p *Pool) Propose(request *meshv1.ProposeRequest, now time.Time) *meshv1.ProposeResponse {
+	reply := &meshv1.ProposeResponse{}
 	// A repeat gives its slots back first. Each goes to the same agent if it
 	// can, since the earlier answer may still be the one that is committed.
 	before := map[attempt]*agent{}
@@ -38,6 +40,9 @@ func (p *Pool) Propose(request *meshv1.ProposeRequest, now time.Time) (awards []
 			}
 			return load
 		})
+		if len(offers) == 0 && reply.Elsewhere == "" {
+			reply.Elsewhere = c.takerElsewhere(leaving)
+		}
 		if len(offers) == 0 || o.weighs() && !o.heardFromAll(offers, now) {
 			continue
 		}
@@ -46,11 +51,25 @@ func (p *Pool) Propose(request *meshv1.ProposeRequest, now time.Time) (awards []
 			winner.agent.turn = p.next()
 			p.unreserve(o.attempt) // the request may name it twice
 			p.reserved[o.attempt] = reservation{winner.agent, now.Add(reserveFor)}
-			awards = append(awards, award)
+			reply.Awards = append(reply.Awards, award)
 		}
 	}
 	p.refill(now)
-	return awards
+	return reply
+}
+
+// takerElsewhere names the replica with the least loaded agent that would take a posting unasked, or gives "".
+func (c *class) takerElsewhere(leaving map[*agent]int) (replica string) {
+	least := math.MaxInt
+	for a := range c.agents {
+		load := len(a.claims) - leaving[a]
+		for name, there := range a.elsewhere {
+			if load < least && (load < there.limit || c.Direct && a.limitElsewhere() == 0) {
+				replica, least = name, load
+			}
+		}
+	}
+	return replica
 }
 
 // leaving counts the slots that each agent gets back from envelopes about to be

@@ -75,10 +75,24 @@ func (w *world) propose(t *terms, retiring []string, tasks ...string) (events []
 		events = append(events, w.posting(task, 1, t))
 		request.Openings = append(request.Openings, &meshv1.Opening{TaskId: ids.Task(runID, task), Attempt: 1, Posting: w.open[task].GetTaskPosted()})
 	}
-	for _, award := range w.Propose(request, w.now) {
+	for _, award := range w.Propose(request, w.now).Awards {
 		events = append(events, w.assigning(award)...)
 	}
 	return events
+}
+
+func TestAProposalNamesTheReplicaWhoseAgentHasRoom(t *testing.T) {
+	w := newWorld(t, 1)
+	elsewhere := func(task string) string {
+		opening := &meshv1.Opening{TaskId: ids.Task(runID, task), Attempt: 1, Posting: w.posting(task, 1, &terms{}).GetTaskPosted()}
+		return w.Propose(&meshv1.ProposeRequest{Namespace: "default", Openings: []*meshv1.Opening{opening}}, w.now).Elsewhere
+	}
+	w.Seen("bidders", w.agent("ada"), 0, w.now.Add(time.Hour))
+	named := []string{elsewhere("a")}
+	w.Seen("standing", w.agent("bo"), 1, w.now.Add(time.Hour))
+	named = append(named, elsewhere("b"))
+	w.connect(w.agent("cy"), 1)
+	w.same(append(named, elsewhere("c"), elsewhere("d")), "", "standing", "", "standing")
 }
 
 func TestAProposalRidesInTheReleasingCommit(t *testing.T) {

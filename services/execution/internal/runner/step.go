@@ -156,6 +156,16 @@ func (a *actor) takeStandingBids(ctx context.Context, namespace string, tx *run.
 	defer cancel()
 	request := &meshv1.ProposeRequest{Namespace: namespace, Openings: openings, Retiring: retiring}
 	proposal, _ := mesh.Call[meshv1.ProposeResponse](ctx, a.deps.Mesh, request)
+	takeAwards(tx, proposal)
+	if replica := proposal.GetElsewhere(); replica != "" { // only the replica that has an agent's feed awards for it
+		request.Openings, _ = tx.Openings()
+		if a.deps.Mesh.Invoke(ctx, mesh.KeyedSubject(request, replica), nil, request, proposal) == nil {
+			takeAwards(tx, proposal)
+		}
+	}
+}
+
+func takeAwards(tx *run.Tx, proposal *meshv1.ProposeResponse) {
 	for _, award := range proposal.GetAwards() {
 		_, name, _ := ids.Split(award.TaskId)
 		_ = tx.Award(name, award) // if refused, the posting stays open
