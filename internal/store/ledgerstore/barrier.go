@@ -83,9 +83,18 @@ func (l *Ledger) askAll() {
 			l.suspectLoss(seen)
 		}
 		if l.clustered {
-			time.Sleep(barrierGap - time.Since(asked))
+			l.restAfter(asked, q.head)
 		}
 	}
+}
+
+// restAfter holds the next barrier back until the views have the last. Those who wait for it could not go on before that,
+// and the busier the cluster, the more of them share it.
+func (l *Ledger) restAfter(asked time.Time, head uint64) {
+	ctx, cancel := context.WithTimeout(context.Background(), stallAfter)
+	defer cancel()
+	_ = l.Await(ctx, head)
+	time.Sleep(barrierGap - time.Since(asked))
 }
 
 func (l *Ledger) head() (uint64, error) {

@@ -42,6 +42,14 @@ func (l *Ledger) Await(ctx context.Context, sequence uint64) error {
 	}
 }
 
+// AwaitShown returns once every view has seen the last commit that any of them has. Unlike Sync, it asks nothing of NATS.
+func (l *Ledger) AwaitShown(ctx context.Context) error {
+	if latest := l.latest.Load(); latest != nil {
+		return l.Await(ctx, latest.Sequence)
+	}
+	return nil
+}
+
 func (p *progress) reach(sequence uint64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

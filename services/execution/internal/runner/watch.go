@@ -64,14 +64,22 @@ func (a *actor) confirm(unconfirmed []string) bool {
 	}
 	ctx, cancel := context.WithTimeout(a.ctx, mesh.Quick)
 	defer cancel()
+	_ = a.deps.Ledger.AwaitShown(ctx) // the grant tree sees a commit before the runner does
+	if a.applyMailed(); !slices.ContainsFunc(unconfirmed, a.reliesOn) {
+		return false
+	}
 	_, _ = a.deps.Ledger.Sync(ctx) // only spares a conflict
+	a.applyMailed()
+	for _, id := range unconfirmed {
+		a.state.Recheck(id)
+	}
+	return true
+}
+
+func (a *actor) applyMailed() {
 	a.mu.Lock()
 	commits := a.mail.commits
 	a.mail.commits = nil
 	a.mu.Unlock()
 	a.applyFollowed(commits)
-	for _, id := range unconfirmed {
-		a.state.Recheck(id)
-	}
-	return true
 }
