@@ -59,6 +59,25 @@ func TestEachTaskIsDoneOnceAcrossReplicas(t *testing.T) {
 	}
 }
 
+func TestAStandingBidRidesInThePostingsCommitThroughAnyReplica(t *testing.T) {
+	const runs = 10
+	m := newMarket(t)
+	m.standing("ada", runs)
+	m.addReplica()
+	m.addReplica()
+	for streak := 0; streak < 30; streak++ { // until every replica has heard of the agent
+		if !m.listed("ada").Connected {
+			streak = 0
+		}
+	}
+	for range runs {
+		run := m.run(`"tasks": [{"id": "a"}]`)
+		if posted, assigned := m.event(run, "TASK_POSTED"), m.event(run, "TASK_ASSIGNED"); !posted.Time.AsTime().Equal(assigned.Time.AsTime()) {
+			t.Fatal("the assignment took a commit of its own")
+		}
+	}
+}
+
 func TestAFeedThatIsNeverReadHoldsUpNobody(t *testing.T) {
 	const width = 100
 	m := newMarket(t)
