@@ -48,7 +48,7 @@ func TestSchemaAcceptsTheExamples(t *testing.T) {
 			t.Error(err)
 		}
 		codec.ReadFile(name, data, asWritten)
-		if err := editor.Validate([]byte(asWritten.GetText())); err != nil {
+		if err := editor.Validate(t.Context(), []byte(asWritten.GetText())); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -65,7 +65,7 @@ func TestSchemaAgreesWithParse(t *testing.T) {
 	} {
 		spec := []byte(`{"kind":"flow","tasks":[` + task + `]}`)
 		_, parseErr := flow.Parse("f", spec)
-		if err := editor.Validate(spec); (err == nil) != valid || (parseErr == nil) != valid {
+		if err := editor.Validate(t.Context(), spec); (err == nil) != valid || (parseErr == nil) != valid {
 			t.Errorf("%s: schema says %v, Parse says %v", task, err, parseErr)
 		}
 	}
@@ -87,7 +87,7 @@ func TestPolicySchemaAgreesWithParse(t *testing.T) {
 		`{"sources":[{"tools":["a"],"label":["x"]}]}`: false,
 	} {
 		_, parseErr := flow.ParsePolicy("f", []byte(policy))
-		if err := editor.Validate([]byte(policy)); (err == nil) != valid || (parseErr == nil) != valid {
+		if err := editor.Validate(t.Context(), []byte(policy)); (err == nil) != valid || (parseErr == nil) != valid {
 			t.Errorf("%s: schema says %v, ParsePolicy says %v", policy, err, parseErr)
 		}
 	}

@@ -41,23 +41,6 @@ func (s *server) perform(ctx context.Context, ref runner.Ref, effect run.Effect)
 	}
 }
 
-func (s *server) screen(ctx context.Context, ref runner.Ref, effect run.Effect) error {
-	request, err := runner.See(ctx, s.runs, ref, func(r *run.Reader) (*meshv1.ScreenRequest, error) {
-		return r.Unscreened(effect.Task, effect.Attempt)
-	})
-	var judgement *meshv1.Judgement
-	switch {
-	case (fault.Code(err) == codes.Internal || fault.Code(err) == codes.DataLoss) && ctx.Err() == nil: // what the rules need cannot be shown to them
-		judgement, err = &meshv1.Judgement{Fatal: true, Reason: "verification: " + err.Error()}, nil
-	case request != nil && err == nil:
-		judgement, err = mesh.Call[meshv1.Judgement](ctx, s.Mesh, request)
-	}
-	if judgement != nil {
-		_, err = s.runs.Do(ctx, ref, func(tx *run.Tx) error { return tx.Screened(effect.Task, effect.Attempt, judgement) })
-	}
-	return err
-}
-
 func (s *server) askModel(ctx context.Context, ref runner.Ref, effect run.Effect) error {
 	question, err := runner.See(ctx, s.runs, ref, func(r *run.Reader) (*meshv1.AskModelRequest, error) {
 		return r.Question(effect.Task, effect.Attempt, effect.Stage)

@@ -2,7 +2,6 @@ package execution
 
 import (
 	"context"
-	"time"
 
 	"github.com/remit/remit/internal/authz/access"
 	"github.com/remit/remit/internal/authz/grant"
@@ -16,9 +15,6 @@ import (
 	"github.com/remit/remit/services/execution/internal/run"
 	"github.com/remit/remit/services/execution/internal/runner"
 )
-
-// quickVerdict is how long a result waits for its checks, so that both share a commit.
-const quickVerdict = 2 * time.Second
 
 // locateOwn is locate for the methods of a DCT, which reach its own task alone.
 func locateOwn(caller *grant.Grant, method, id string) (ref runner.Ref, task string, err error) {
@@ -81,12 +77,13 @@ func (s *server) deliver(ctx context.Context, envelope *grant.Grant, output []by
 	ref := runner.Ref{Namespace: envelope.Namespace, ID: envelope.Envelope.RunID}
 	var started *ledgerv1.RunStarted
 	var task *plan.Task
+	var of screened
 	screening, err := runner.See(ctx, s.runs, ref, func(r *run.Reader) (*meshv1.ScreenRequest, error) {
 		e, node, err := r.Held(envelope.ID)
 		if err != nil {
 			return nil, err
 		}
-		started, task = r.Started, node
+		started, task, of = r.Started, node, screened{ref.ID, e.Task.Name, e.Task.Attempt}
 		return r.Screening(e.Task)
 	})
 	if started == nil {
@@ -104,7 +101,7 @@ func (s *server) deliver(ctx context.Context, envelope *grant.Grant, output []by
 		screening.Output = &meshv1.Content{Ref: blob.Ref, Data: blob.Data}
 		judging, cancel := context.WithTimeout(ctx, quickVerdict)
 		defer cancel()
-		judgement, _ = mesh.Call[meshv1.Judgement](judging, s.Mesh, screening)
+		judgement, _ = s.judgement(judging, ref, of, screening)
 	}
 	_, err = s.runs.Do(ctx, ref, func(tx *run.Tx) error { return tx.Submit(envelope.ID, blob, usage, judgement) })
 	return err

@@ -22,10 +22,11 @@ import (
 
 type server struct {
 	*service.Deps
-	flows  *flows.Registry
-	runs   *runner.Runner
-	tools  *tools.Bridge
-	hosted *hosted.Agents
+	flows      *flows.Registry
+	runs       *runner.Runner
+	tools      *tools.Bridge
+	hosted     *hosted.Agents
+	screenings screenings
 	// erasing holds the ids of the runs whose payloads this replica is erasing.
 	erasing sync.Map
 	// replays has an entry for each one in progress.
@@ -41,6 +42,7 @@ func Run(ctx context.Context, deps *service.Deps) (err error) {
 	}
 	s := &server{Deps: deps, flows: flows.New(deps), replays: make(chan struct{}, mostReplays)}
 	s.asking = turns.NewPool(deps.Config.Limits.HostedTasks)
+	s.screenings.turns = &turns.Gate{Each: checksAtOnce, All: allChecksAtOnce}
 	s.runs = runner.New(deps, s.flows.Compile, s.perform)
 	if s.tools, err = tools.New(deps, s.runs); err != nil {
 		return err

@@ -142,13 +142,13 @@ func (s *server) check(ctx context.Context, caller *grant.Grant, ref runner.Ref,
 	case request.Flow != "":
 		submission, err = s.registered(ctx, caller, ref, request)
 	default:
-		submission, err = s.inline(caller, ref, request, now)
+		submission, err = s.inline(ctx, caller, ref, request, now)
 		submission.SpecLabels = s.carried(caller, ref.Namespace)
 	}
 	if err != nil {
 		return submission, err
 	}
-	input, err := submission.Plan.Input([]byte(request.Input.GetText()))
+	input, err := s.flows.Input(ctx, ref.Namespace, submission.Plan, request.Input.GetText())
 	if err := cmp.Or(submission.Plan.Authorize(caller), s.flows.CheckLabels(ref.Namespace, submission.Plan), err); err != nil {
 		return submission, err
 	}
@@ -179,7 +179,7 @@ func (s *server) registered(ctx context.Context, caller *grant.Grant, ref runner
 	return run.Submission{Plan: p, Version: version.Version, Spec: version.Blob(), SpecLabels: version.Labels, Expires: expiry(p)}, nil
 }
 
-func (s *server) inline(caller *grant.Grant, ref runner.Ref, request *remitv1.RunRequest, now time.Time) (run.Submission, error) {
+func (s *server) inline(ctx context.Context, caller *grant.Grant, ref runner.Ref, request *remitv1.RunRequest, now time.Time) (run.Submission, error) {
 	if err := access.Decide(caller, "RunFlow", access.Spec{}).Err(); err != nil {
 		return run.Submission{}, err
 	}
@@ -190,7 +190,7 @@ func (s *server) inline(caller *grant.Grant, ref runner.Ref, request *remitv1.Ru
 	if spec == nil {
 		spec = plan.Single(request.Task)
 	}
-	p, err := plan.Compile(spec)
+	p, err := s.flows.Check(ctx, ref.Namespace, spec)
 	if err == nil {
 		err = p.CheckInline()
 	}

@@ -8,13 +8,24 @@ import (
 	"github.com/remit/remit/internal/authz/access"
 	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/platform/mesh"
 	"github.com/remit/remit/internal/platform/model"
 	"github.com/remit/remit/services/verification/internal/judge"
 	"github.com/remit/remit/services/verification/internal/screen"
 )
 
 func (s *server) screen(ctx context.Context, request *meshv1.ScreenRequest) (*meshv1.Judgement, error) {
-	return screen.Screen(request, func() ([]byte, error) { return s.load(ctx, request.GetOutput()) })
+	if gate := s.gates.of(request); gate != nil {
+		if err := gate.Await(ctx, request.GetNamespace()); err != nil {
+			return nil, err
+		}
+		defer gate.Leave(request.GetNamespace())
+	}
+	return screen.Screen(ctx, request, func() ([]byte, error) {
+		loading, cancel := context.WithTimeout(ctx, mesh.Quick)
+		defer cancel()
+		return s.load(loading, request.GetOutput())
+	})
 }
 
 func (s *server) askModel(ctx context.Context, request *meshv1.AskModelRequest) (*meshv1.Judgement, error) {

@@ -25,11 +25,12 @@ const (
 
 type server struct {
 	*service.Deps
+	gates gates
 }
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, deps *service.Deps) error {
-	s := &server{Deps: deps}
+	s := &server{Deps: deps, gates: newGates()}
 	if err := deps.Follow(ctx); err != nil {
 		return err
 	}
@@ -45,7 +46,7 @@ func (s *server) model() (*model.Client, error) {
 }
 
 func (s *server) register() {
-	mesh.Handle(s.Server, mesh.Quick, s.screen)
+	mesh.Handle(s.Server, mesh.NoDeadline, s.screen) // its cost limits bound it, and its caller ends it
 	mesh.Handle(s.Server, mesh.Quick, s.checkValidator)
 	mesh.Handle(s.Server, modelDeadline, s.askModel)
 }

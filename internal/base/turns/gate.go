@@ -1,6 +1,7 @@
 package turns
 
 import (
+	"context"
 	"slices"
 	"sync"
 )
@@ -32,6 +33,24 @@ func (g *Gate) Wait(key string) {
 	begun := make(chan struct{})
 	if !g.Enter(key, func() { close(begun) }) {
 		<-begun
+	}
+}
+
+// Await is Wait that gives up, with no turn, when ctx ends.
+func (g *Gate) Await(ctx context.Context, key string) error {
+	begun := make(chan struct{})
+	if g.Enter(key, func() { close(begun) }) {
+		return nil
+	}
+	select {
+	case <-begun:
+		return nil
+	case <-ctx.Done():
+		go func() {
+			<-begun
+			g.Leave(key)
+		}()
+		return context.Cause(ctx)
 	}
 }
 

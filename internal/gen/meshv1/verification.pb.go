@@ -84,8 +84,10 @@ type ScreenRequest struct {
 	Verification *remitv1.Verification `protobuf:"bytes,2,opt,name=verification,proto3" json:"verification,omitempty"`
 	Output       *Content              `protobuf:"bytes,3,opt,name=output,proto3" json:"output,omitempty"`
 	// Sent only when there are rules to see them.
-	Input         *remitv1.Json `protobuf:"bytes,4,opt,name=input,proto3" json:"input,omitempty"`
-	Inputs        *remitv1.Json `protobuf:"bytes,5,opt,name=inputs,proto3" json:"inputs,omitempty"`
+	Input  *remitv1.Json `protobuf:"bytes,4,opt,name=input,proto3" json:"input,omitempty"`
+	Inputs *remitv1.Json `protobuf:"bytes,5,opt,name=inputs,proto3" json:"inputs,omitempty"`
+	// Namespaces take turns. An older caller sends none.
+	Namespace     string `protobuf:"bytes,6,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -153,6 +155,13 @@ func (x *ScreenRequest) GetInputs() *remitv1.Json {
 		return x.Inputs
 	}
 	return nil
+}
+
+func (x *ScreenRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
 }
 
 type Judgement struct {
@@ -424,13 +433,14 @@ const file_remit_mesh_v1_verification_proto_rawDesc = "" +
 	" remit/mesh/v1/verification.proto\x12\rremit.mesh.v1\x1a\x1cremit/ledger/v1/common.proto\x1a\x19remit/ledger/v1/run.proto\x1a\x14remit/v1/event.proto\x1a\x13remit/v1/json.proto\x1a\x13remit/v1/spec.proto\"I\n" +
 	"\aContent\x12*\n" +
 	"\x03ref\x18\x01 \x01(\v2\x18.remit.ledger.v1.PayloadR\x03ref\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"\xf1\x01\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"\x8f\x02\n" +
 	"\rScreenRequest\x12&\n" +
 	"\x04task\x18\x01 \x01(\v2\x12.remit.v1.TaskSpecR\x04task\x12:\n" +
 	"\fverification\x18\x02 \x01(\v2\x16.remit.v1.VerificationR\fverification\x12.\n" +
 	"\x06output\x18\x03 \x01(\v2\x16.remit.mesh.v1.ContentR\x06output\x12$\n" +
 	"\x05input\x18\x04 \x01(\v2\x0e.remit.v1.JsonR\x05input\x12&\n" +
-	"\x06inputs\x18\x05 \x01(\v2\x0e.remit.v1.JsonR\x06inputs\"\xc9\x01\n" +
+	"\x06inputs\x18\x05 \x01(\v2\x0e.remit.v1.JsonR\x06inputs\x12\x1c\n" +
+	"\tnamespace\x18\x06 \x01(\tR\tnamespace\"\xc9\x01\n" +
 	"\tJudgement\x12\x16\n" +
 	"\x06passed\x18\x01 \x01(\bR\x06passed\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x123\n" +

@@ -1,9 +1,13 @@
 package expr
 
 import (
+	"context"
+
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/interpreter"
+
+	"github.com/remit/remit/internal/lang/pattern"
 )
 
 // Values is Vars, or a Shared.
@@ -33,8 +37,17 @@ type activation struct {
 	bindings []binding
 	// err is the failure of a lazy variable or of vouched(). It is kept here because `||` would swallow it.
 	err error
-	// asked counts the values that vouched() has looked up in this evaluation.
-	asked int
+	evaluation
+}
+
+// evaluation is what one expression keeps while it runs.
+type evaluation struct {
+	ctx context.Context
+	// asked counts the values that vouched() has looked up.
+	asked   int
+	matcher pattern.Matcher
+	// unpaid has the patterns' steps that do not yet make one of the interpreter's.
+	unpaid int
 }
 
 type binding struct {
@@ -60,7 +73,7 @@ func (a *activation) respelled() *activation {
 func (a *activation) Parent() interpreter.Activation { return nil }
 
 func (a *activation) ResolveName(name string) (any, bool) {
-	if name == Vouched {
+	if name == Vouched || name == activationName {
 		return a, true
 	}
 	for i := range a.bindings {

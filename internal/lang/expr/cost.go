@@ -45,9 +45,9 @@ func (a *activation) budget() uint64 {
 	return 4*baseBudget + stepsPerValue*values
 }
 
-func (p *Program) withBudget(budget uint64) (cel.Program, error) {
-	return p.env.Program(p.ast, cel.CostTracking(callPricer{}), cel.CostLimit(budget),
-		cel.CustomDecoratorV2(p.prepay), cel.CustomDecoratorV2(refuseNaN), cel.CustomDecoratorV2(bindVouched))
+func (p *Program) withBudget(budget uint64, more ...cel.ProgramOption) (cel.Program, error) {
+	return p.env.Program(p.ast, append(more, cel.CostTracking(callPricer{}), cel.CostLimit(budget),
+		cel.CustomDecoratorV2(p.prepay), cel.CustomDecoratorV2(meterMatches), cel.CustomDecoratorV2(refuseNaN), cel.CustomDecoratorV2(bindVouched))...)
 }
 
 // weigh counts the values in v, giving up once there are more than most.
@@ -126,7 +126,7 @@ func priceOf(function string) price {
 		return func(args []ref.Val, most uint64) uint64 {
 			return weigh(args[0], most) * max(1, items(args[1]))
 		}
-	case "matches", "indexOf", "lastIndexOf":
+	case "indexOf", "lastIndexOf":
 		return func(args []ref.Val, _ uint64) uint64 {
 			return (8 + textBytes(args[0])/bytesPerStep) * (1 + textBytes(args[1])/8)
 		}

@@ -7,6 +7,7 @@ package expr
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -22,6 +23,7 @@ import (
 
 	"github.com/remit/remit/internal/base/hint"
 	"github.com/remit/remit/internal/base/limit"
+	"github.com/remit/remit/internal/lang/pattern"
 )
 
 const (
@@ -42,7 +44,7 @@ var baseEnv = sync.OnceValues(func() (*cel.Env, error) {
 		cel.OptionalTypes(),
 		cel.CrossTypeNumericComparisons(true),
 		cel.DefaultUTCTimeZone(true),
-		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
+		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
 		ext.Strings(),
 		ext.Lists(ext.ListsMaxRangeSize(limit.Items)),
 		withinFunction(),
@@ -61,7 +63,8 @@ type Program struct {
 	env    *cel.Env
 	ast    *cel.Ast
 	// small runs within baseBudget, which is enough for nearly every evaluation.
-	small cel.Program
+	small    cel.Program
+	patterns []*pattern.Pattern
 }
 
 // Compile checks an expression that may read the named variables.
@@ -93,6 +96,9 @@ func Compile(source string, vars ...string) (*Program, error) {
 		return nil, cmp.Or(undeclared(env, parsed, first.ExprID, vars), explain(source, first))
 	}
 	p := &Program{source: source, env: env, ast: checked}
+	if err := p.findPatterns(); err != nil {
+		return nil, err
+	}
 	if p.small, err = p.withBudget(baseBudget); err != nil {
 		return nil, err
 	}
@@ -151,8 +157,11 @@ func from(source string, e *cel.Error) string {
 func (p *Program) String() string { return p.source }
 
 // Bool evaluates a condition.
-func (p *Program) Bool(vars Values) (bool, error) {
-	value, err := p.eval(vars.activate())
+func (p *Program) Bool(vars Values) (bool, error) { return p.BoolUntil(context.Background(), vars) }
+
+// BoolUntil is Bool that fails soon after ctx ends.
+func (p *Program) BoolUntil(ctx context.Context, vars Values) (bool, error) {
+	value, err := p.evalUntil(ctx, vars.activate())
 	if err != nil {
 		return false, err
 	}
@@ -174,17 +183,24 @@ func (p *Program) JSON(vars Values) ([]byte, error) {
 }
 
 func (p *Program) eval(vars *activation) (ref.Val, error) {
-	vars.asked = 0
+	return p.evalUntil(context.Background(), vars)
+}
+
+func (p *Program) evalUntil(ctx context.Context, vars *activation) (ref.Val, error) {
+	vars.evaluation = evaluation{ctx: ctx}
+	defer func() { vars.evaluation = evaluation{} }()
 	value, _, err := p.small.Eval(vars)
 	if overBudget(err) {
 		// Weighing the data takes a pass over it, so only costly expressions pay for that.
 		var large cel.Program
-		if large, err = p.withBudget(vars.budget()); err == nil {
-			vars.asked = 0
-			value, _, err = large.Eval(vars)
+		if large, err = p.withBudget(vars.budget(), cel.InterruptCheckFrequency(1)); err == nil {
+			vars.evaluation = evaluation{ctx: ctx}
+			value, _, err = large.ContextEval(ctx, vars)
 		}
 	}
 	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
 	case vars.err != nil:
 		return nil, vars.err
 	case overBudget(err):

@@ -1,10 +1,8 @@
 package expr
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"math/big"
 	"slices"
@@ -19,65 +17,19 @@ import (
 	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/base/hint"
 	"github.com/remit/remit/internal/base/limit"
+	"github.com/remit/remit/internal/lang/jsontree"
 )
 
 // Decode reads JSON for use in Vars, keeping every integer exact and every
-// number's spelling. No bytes at all read as null.
+// number's spelling. No bytes at all read as null. Nothing may change the value.
 func Decode(json []byte) (any, error) {
 	if len(json) == 0 {
 		return nil, nil
 	}
-	dec := jsontext.NewDecoder(bytes.NewBuffer(json))
-	value, err := decodeValue(dec)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
-		return nil, errors.New("there is more after the JSON value")
-	}
-	return value, nil
-}
-
-func decodeValue(dec *jsontext.Decoder) (any, error) {
-	token, err := dec.ReadToken()
-	if err != nil {
-		return nil, err
-	}
-	switch token.Kind() {
-	case '{':
-		members := map[string]any{}
-		for dec.PeekKind() != '}' {
-			if token, err = dec.ReadToken(); err != nil {
-				return nil, err
-			}
-			key := token.String()
-			if members[key], err = decodeValue(dec); err != nil {
-				return nil, err
-			}
-		}
-		_, err = dec.ReadToken()
-		return members, err
-	case '[':
-		list := []any{}
-		for dec.PeekKind() != ']' {
-			item, err := decodeValue(dec)
-			if err != nil {
-				return nil, err
-			}
-			list = append(list, item)
-		}
-		_, err = dec.ReadToken()
-		return list, err
-	case '"':
-		return token.String(), nil
-	case '0':
-		text := token.String()
+	return jsontree.Reader{Number: func(text string) (any, error) {
 		value, err := decodeNumber(text)
 		return keepSpelling(value, text), err
-	case 't', 'f':
-		return token.Bool(), nil
-	}
-	return nil, nil
+	}}.Decode(json)
 }
 
 func decodeNumber(text string) (any, error) {

@@ -84,7 +84,7 @@ func TestAnOptionMatchesNoOtherText(t *testing.T) {
 		`{"const":1}`: `"7/7"`, `{"enum":[1,"a"]}`: `"7/7"`, `{"const":{"a":1}}`: `{"a":"7/7"}`, `{"type":"integer","minimum":0,"maximum":1}`: `1e-900`,
 	} {
 		s, err := schema.Compile([]byte(text))
-		if err != nil || s.Validate([]byte(output)) == nil {
+		if err != nil || s.Validate(t.Context(), []byte(output)) == nil {
 			t.Errorf("%s accepts %s (%v)", text, output, err)
 		}
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/remit/remit/internal/base/limit"
 	"github.com/remit/remit/internal/lang/codec"
 	"github.com/remit/remit/internal/lang/expr"
+	"github.com/remit/remit/internal/lang/pattern"
 	"github.com/remit/remit/internal/lang/schema"
 	"github.com/remit/remit/internal/lang/scope"
 	"github.com/remit/remit/pkg/remitv1"
@@ -36,6 +38,7 @@ type compiler struct {
 	narrowing *narrowing
 	// recorded is set for a spec from the ledger, which must compile as it did when it was stored.
 	recorded bool
+	patterns pattern.Tally
 }
 
 func (c *compiler) err() error {
@@ -58,6 +61,8 @@ func (c *compiler) problem(path, format string, args ...any) {
 func (c *compiler) check(path string, err error) bool {
 	switch {
 	case err == nil:
+	case errors.Is(err, pattern.ErrSize):
+		c.tooLarge = cmp.Or(c.tooLarge, fault.TooLarge("%s: %v", path, err))
 	case fault.Reason(err) == fault.ReasonTooLarge:
 		c.tooLarge = fault.TooLarge("%s: %v", path, err)
 	case fault.Reason(err) == fault.ReasonInvalid:
@@ -98,9 +103,9 @@ func (c *compiler) seconds(path string, secs *float64, otherwise float64) {
 
 // grantName checks the name of a tool or a capability. A pattern may end in *.
 // canMatch is asked only about a name that is being written.
-func (c *compiler) grantName(path, name string, pattern bool, most int, canMatch func(string) error) bool {
+func (c *compiler) grantName(path, name string, isPattern bool, most int, canMatch func(string) error) bool {
 	stem := name
-	if pattern {
+	if isPattern {
 		stem = strings.TrimSuffix(name, "*")
 	}
 	switch {
@@ -108,7 +113,7 @@ func (c *compiler) grantName(path, name string, pattern bool, most int, canMatch
 		c.problem(path, "is required")
 	case expr.HasHole(name):
 		c.problem(path, "is never templated%swrite the name itself", hint.Mark)
-	case strings.Contains(stem, "*") && pattern:
+	case strings.Contains(stem, "*") && isPattern:
 		c.problem(path, "may have a * only at its end")
 	case strings.Contains(stem, "*"):
 		c.problem(path, "must be an exact name, with no *")
@@ -154,9 +159,23 @@ func (c *compiler) schema(path string, field **remitv1.Json) *schema.Schema {
 	if text == nil {
 		return nil
 	}
-	compiled, err := schema.Compile(text)
+	compiled, err := schema.CompileWithin(text, c.tally())
 	c.check(path, err)
 	return compiled
+}
+
+// tally is nil for a recorded spec, which may be older than the limit on patterns.
+func (c *compiler) tally() *pattern.Tally {
+	if c.recorded {
+		return nil
+	}
+	return &c.patterns
+}
+
+func (c *compiler) countPatterns(path string, program *expr.Program) {
+	if program != nil {
+		c.check(path, c.tally().Add(program.Patterns()...))
+	}
 }
 
 func (c *compiler) flow(spec *remitv1.FlowSpec) {

@@ -72,6 +72,7 @@ func (c *compiler) condition(path, source string, vars ...string) *expr.Program 
 	program, err := expr.Compile(source, vars...)
 	if c.check(path, err) {
 		c.check(path, program.CheckBool())
+		c.countPatterns(path, program)
 	}
 	return program
 }
@@ -123,6 +124,7 @@ func (c *compiler) reads(path string, sees view, programs ...*expr.Program) {
 		if program == nil {
 			continue
 		}
+		c.countPatterns(path, program)
 		for _, id := range program.Members("inputs") {
 			if !sees.inputs[id] && !reported[id] && !c.done() {
 				reported[id] = true

@@ -7,6 +7,7 @@ package plan
 
 import (
 	"cmp"
+	"context"
 
 	"google.golang.org/protobuf/proto"
 
@@ -118,14 +119,17 @@ func (t *Task) Child(id string) *Task { return t.byID[id] }
 
 // Input checks a run's input against input_schema, and gives it with that
 // schema's defaults. No input counts as {}.
-func (p *Plan) Input(json []byte) ([]byte, error) {
+func (p *Plan) Input(ctx context.Context, json []byte) ([]byte, error) {
 	if len(json) == 0 {
 		json = []byte("{}")
 	}
 	if p.inputSchema == nil {
 		return json, nil
 	}
-	json, err := p.inputSchema.Complete(json)
+	json, err := p.inputSchema.Complete(ctx, json)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
 	if err != nil && fault.Reason(err) != fault.ReasonTooLarge {
 		err = fault.Invalid("input", "does not match the flow's input_schema: %v", err)
 	}

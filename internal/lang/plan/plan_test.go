@@ -201,9 +201,9 @@ func TestSingle(t *testing.T) {
 
 func TestCheckInput(t *testing.T) {
 	p := compile(t, "input_schema: {required: [region]}\ntasks: [{id: a}]")
-	_, err := p.Input([]byte(`{"region":1}`))
+	_, err := p.Input(t.Context(), []byte(`{"region":1}`))
 	wantProblem(t, "valid", err, "")
-	_, err = p.Input(nil)
+	_, err = p.Input(t.Context(), nil)
 	wantProblem(t, "absent", err, "input: does not match the flow's input_schema: missing property 'region'")
 }
 

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -21,6 +22,7 @@ func (c *compiler) tools(path string, t *Task, ceiling *Task) {
 		where, holes, err := expr.BindWhere(rule.GetWhere(), len(t.Bindings), t.sees.vars()...)
 		c.check(at+".where", err)
 		c.reads(at+".where", t.sees, holes...)
+		c.wherePatterns(at+".where", where)
 		c.ruleLimits(at, rule)
 		bound := proto.CloneOf(cmp.Or(rule, &remitv1.ToolRule{}))
 		bound.Where = where
@@ -45,7 +47,15 @@ func (c *compiler) stageTools(path string, rules []*remitv1.ToolRule, ceiling *T
 			c.problem(at+".where", "a validator's tools take no ${{ }}")
 		} else {
 			c.check(at+".where", expr.CheckWhere(rule.GetWhere()))
+			c.wherePatterns(at+".where", rule.GetWhere())
 		}
+	}
+}
+
+func (c *compiler) wherePatterns(path, where string) {
+	if strings.Contains(where, "matches") {
+		program, _ := expr.Compile(where, "args", "bound") // any fault has been noted
+		c.countPatterns(path, program)
 	}
 }
 

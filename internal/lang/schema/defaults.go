@@ -2,6 +2,7 @@ package schema
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -13,29 +14,23 @@ import (
 // Complete is Validate, after adding the default of each property that an
 // object lacks. What text already has stays as it is. If text is valid only
 // without the defaults, as under a oneOf, it gets none.
-func (s *Schema) Complete(text []byte) ([]byte, error) {
-	filled, err := s.fill(text)
+func (s *Schema) Complete(ctx context.Context, text []byte) ([]byte, error) {
+	filled := text
+	err := s.use(ctx, len(text), func(m *limited) (err error) {
+		if m.hasDefaults {
+			f := &filler{limited: m, adding: map[*jsonschema.Schema]bool{}}
+			err = f.value(jsontext.NewDecoder(bytes.NewBuffer(text)), []*jsonschema.Schema{m.root}, 0)
+			filled = f.out
+		}
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	if err = s.Validate(filled); err != nil && !bytes.Equal(filled, text) && s.Validate(text) == nil {
+	if err = s.Validate(ctx, filled); err != nil && !bytes.Equal(filled, text) && s.Validate(ctx, text) == nil {
 		return text, nil
 	}
 	return filled, err
-}
-
-func (s *Schema) fill(text []byte) ([]byte, error) {
-	m, err := s.borrow(len(text))
-	if err != nil {
-		return nil, err
-	}
-	defer s.idle.Put(m)
-	if !m.hasDefaults {
-		return text, nil
-	}
-	f := &filler{limited: m, adding: map[*jsonschema.Schema]bool{}}
-	err = f.value(jsontext.NewDecoder(bytes.NewBuffer(text)), []*jsonschema.Schema{m.root}, 0)
-	return f.out, err
 }
 
 // member is a property with a default.
@@ -72,7 +67,7 @@ func (m *limited) findDefaults(s *jsonschema.Schema) []member {
 // fits lets any object pass, since what it lacks may have defaults of its own.
 func (m *limited) fits(s *jsonschema.Schema, value any) bool {
 	_, isObject := value.(map[string]any)
-	return isObject || m.validate(s, value) == nil
+	return isObject || s.Validate(value) == nil
 }
 
 // applying adds to some subschemas those that always apply with them: through $ref and allOf.

@@ -14,7 +14,7 @@ func complete(t *testing.T, schema, given string) (string, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, err := s.Complete([]byte(given))
+	got, err := s.Complete(t.Context(), []byte(given))
 	return string(got), err
 }
 

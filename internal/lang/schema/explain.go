@@ -26,7 +26,7 @@ func explainSchema(err error) error {
 	}
 	if meta, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
 		if invalid, ok := errors.AsType[*jsonschema.ValidationError](meta.Err); ok {
-			return errors.New("invalid JSON Schema: " + summarise(invalid) + suggest(invalid))
+			return errors.New("invalid JSON Schema: " + summarise(invalid, false) + suggest(invalid))
 		}
 	}
 	return errors.New("invalid JSON Schema: " + hint.Clip(strings.ReplaceAll(err.Error(), location, ""), causeBytes))
@@ -56,8 +56,8 @@ func leaves(err *jsonschema.ValidationError, all []*jsonschema.ValidationError) 
 	return all
 }
 
-// summarise lists the first few causes, in an order that does not vary.
-func summarise(err *jsonschema.ValidationError) string {
+// summarise lists the first few causes, in an order that does not vary. partial says that the check did not gather them all.
+func summarise(err *jsonschema.ValidationError, partial bool) string {
 	all := leaves(err, nil)
 	slices.SortStableFunc(all, func(a, b *jsonschema.ValidationError) int {
 		return slices.Compare(a.InstanceLocation, b.InstanceLocation)
@@ -74,7 +74,9 @@ func summarise(err *jsonschema.ValidationError) string {
 		}
 		lines = append(lines, line)
 	}
-	if lines = slices.Compact(lines); len(all) > mostCauses {
+	if lines = slices.Compact(lines); len(all) > mostCauses && partial {
+		lines = append(lines, "and more")
+	} else if len(all) > mostCauses {
 		lines = append(lines, fmt.Sprintf("and %d more", len(all)-mostCauses))
 	}
 	return strings.Join(lines, "; ")

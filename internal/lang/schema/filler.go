@@ -53,7 +53,7 @@ func (f *filler) checkLimits(depth int) error {
 	case len(f.out) > limit.PayloadBytes || depth > limit.Nesting:
 		return fault.TooLarge("with its defaults, the JSON passes the limit of %d MiB, nested %d deep", limit.PayloadBytes>>20, limit.Nesting)
 	}
-	return nil
+	return f.ctx.Err()
 }
 
 func (f *filler) comma() {
@@ -129,16 +129,10 @@ func ofMember(schemas []*jsonschema.Schema, name string) (found []*jsonschema.Sc
 
 func ofItem(schemas []*jsonschema.Schema, i int) (found []*jsonschema.Schema) {
 	for _, s := range schemas {
-		first, rest := s.PrefixItems, any(s.Items2020)
-		if tuple, ok := s.Items.([]*jsonschema.Schema); ok { // as drafts before 2020 have it
-			first, rest = tuple, s.AdditionalItems
-		} else if s.Items != nil {
-			rest = s.Items
-		}
-		if i < len(first) {
+		if first, rest := itemSchemas(s); i < len(first) {
 			found = append(found, first[i])
-		} else if each, _ := rest.(*jsonschema.Schema); each != nil {
-			found = append(found, each)
+		} else if rest != nil {
+			found = append(found, rest)
 		}
 	}
 	return found

@@ -1,43 +1,54 @@
 package schema
 
 import (
+	"context"
 	"errors"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/remit/remit/internal/lang/pattern"
 )
 
-// A step is one subschema applied to one value.
+// A step is one subschema applied to one value. Patterns have steps of their own, which are much smaller.
 const (
-	baseSteps    = 200_000
-	stepsPerByte = 8
+	baseSteps, stepsPerByte               = 200_000, 8
+	basePatternSteps, patternStepsPerByte = 8_000_000, 64
 )
 
-var errCost = errors.New("the schema passed its cost limit on this value")
+var (
+	errCost        = errors.New("the schema passed its cost limit on this value")
+	errPatternCost = errors.New("the schema's patterns passed their cost limit on this value")
+)
 
 // limited is a schema that gives up after a number of steps. A few lines of
 // $ref and allOf can ask for exponential work, and the validator has no limit
 // of its own, so every subschema is given a format that counts.
 type limited struct {
 	root *jsonschema.Schema
-	left int
 	// defaults holds the defaults of each subschema's properties; see findDefaults.
 	defaults map[*jsonschema.Schema][]member
-	// hasDefaults is set if any subschema has a default.
-	hasDefaults bool
+	// hasDefaults is set if any subschema has a default, and needsItems if any reads a list's items other than through eachItem.
+	hasDefaults, needsItems bool
+	check
 }
 
-func limitSteps(root *jsonschema.Schema) *limited {
-	m := &limited{root: root, defaults: map[*jsonschema.Schema][]member{}}
-	seen := map[*jsonschema.Schema]bool{}
-	for queue := []*jsonschema.Schema{root}; len(queue) > 0; queue = queue[1:] {
-		if s := queue[0]; s != nil && !seen[s] {
-			seen[s] = true
-			s.Format = m.counting(s.Format)
-			m.hasDefaults = m.hasDefaults || s.Default != nil
-			queue = append(queue, subschemas(s)...)
-		}
-	}
-	return m
+// check is the state of one validation.
+type check struct {
+	ctx                context.Context
+	left, patternsLeft int
+	matcher            pattern.Matcher
+	// failedItems counts those of all lists.
+	failedItems int
+	// stopped is why it gave up.
+	stopped error
+}
+
+// limit makes one subschema count.
+func (m *limited) limit(s *jsonschema.Schema) {
+	s.Format = m.counting(s.Format)
+	m.hasDefaults = m.hasDefaults || s.Default != nil
+	m.needsItems = m.needsItems || needsItems(s)
+	m.takeOverItems(s)
 }
 
 func (m *limited) counting(format *jsonschema.Format) *jsonschema.Format {
@@ -46,19 +57,49 @@ func (m *limited) counting(format *jsonschema.Format) *jsonschema.Format {
 	}
 	return &jsonschema.Format{Name: format.Name, Validate: func(value any) error {
 		if m.left--; m.left < 0 {
-			panic(errCost) // the only way out of the validator; validate recovers it
+			m.stopIf(errCost)
 		}
+		m.stopIf(m.ctx.Err())
 		return format.Validate(value)
 	}}
 }
 
-func (m *limited) validate(s *jsonschema.Schema, value any) (err error) {
+// stopIf is the only way out of the validator. It must be called under guard.
+func (m *limited) stopIf(err error) {
+	if err != nil {
+		m.stopped = err
+		panic(err)
+	}
+}
+
+func (m *limited) guard(do func() error) (err error) {
 	defer func() {
-		if m.left < 0 && recover() != nil {
-			err = errCost
+		if m.stopped != nil && recover() != nil {
+			err = m.stopped
 		}
 	}()
-	return s.Validate(value)
+	return do()
+}
+
+// regex is a pattern that is matched at its schema's cost.
+type regex struct {
+	of     *limited
+	source string
+}
+
+func (r regex) String() string { return r.source }
+
+func (r regex) MatchString(text string) bool {
+	matched, err := r.of.matcher.Match(r.source, text, r.of.spend)
+	r.of.stopIf(err)
+	return matched
+}
+
+func (c *check) spend(steps int) error {
+	if c.patternsLeft -= steps; c.patternsLeft < 0 {
+		return errPatternCost
+	}
+	return c.ctx.Err()
 }
 
 func subschemas(s *jsonschema.Schema) []*jsonschema.Schema {

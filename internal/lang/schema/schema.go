@@ -4,6 +4,7 @@ package schema
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -12,10 +13,13 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/go-json-experiment/json/jsontext"
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/remit/remit/internal/base/hint"
+	"github.com/remit/remit/internal/lang/jsontree"
+	"github.com/remit/remit/internal/lang/pattern"
 )
 
 const (
@@ -23,6 +27,8 @@ const (
 	cached   = 256
 	// cachedBytes keeps the cache small, whatever users send.
 	cachedBytes = 64 << 10
+	// wholeBytes is the most that is compiled at once; see parts.
+	wholeBytes = 16 << 10
 	// Numbers are compared exactly, which takes time in their digits and exponent.
 	mostDigits = 1000
 )
@@ -31,107 +37,92 @@ var cache, _ = lru.New[[sha256.Size]byte, *Schema](cached)
 
 // Schema is a compiled JSON Schema. It is safe for concurrent use.
 type Schema struct {
-	doc any
+	text     []byte
+	patterns []*pattern.Pattern
 	// idle holds *limited copies. Each counts the steps of one validation at a time.
 	idle sync.Pool
 }
 
 // Compile checks a schema. Without $schema, it is read as draft 2020-12.
-func Compile(json []byte) (*Schema, error) {
+func Compile(json []byte) (*Schema, error) { return CompileWithin(json, nil) }
+
+// CompileWithin is Compile that adds the schema's patterns to a tally, and stops if that is full.
+func CompileWithin(json []byte, tally *pattern.Tally) (*Schema, error) {
 	key := sha256.Sum256(json)
 	if s, ok := cache.Get(key); ok {
-		return s, nil
+		return s, tally.Add(s.patterns...)
 	}
-	doc, err := decode(json)
-	if err != nil {
-		return nil, err
-	}
-	s := &Schema{doc: doc}
-	first, err := s.compile()
+	s := &Schema{text: bytes.Clone(json)}
+	first, err := build(json, len(json) <= wholeBytes, func(p *pattern.Pattern) error {
+		s.patterns = append(s.patterns, p)
+		return tally.Add(p)
+	})
 	if err != nil {
 		return nil, err
 	}
 	s.idle.Put(first)
 	if len(json) <= cachedBytes {
 		cache.Add(key, s)
+	} else {
+		s.patterns = nil
 	}
 	return s, nil
 }
 
-func (s *Schema) compile() (*limited, error) {
-	compiler := jsonschema.NewCompiler()
-	compiler.DefaultDraft(jsonschema.Draft2020)
-	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	if err := compiler.AddResource(location, s.doc); err != nil {
-		return nil, explainSchema(err)
-	}
-	compiled, err := compiler.Compile(location)
-	if err != nil {
-		return nil, explainSchema(err)
-	}
-	return limitSteps(compiled), nil
+// Validate says, in a line, where and how json departs from the schema. It stops with ctx's error if that ends.
+func (s *Schema) Validate(ctx context.Context, json []byte) error {
+	return s.use(ctx, len(json), func(m *limited) error {
+		value, err := decode(json, jsontree.Reader{Defer: !m.needsItems})
+		if err != nil {
+			return err
+		}
+		err = m.root.Validate(value)
+		if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
+			return errors.New(summarise(invalid, m.failedItems > mostFailedItems))
+		}
+		return err
+	})
 }
 
-// Validate says, in a line, where and how json departs from the schema.
-func (s *Schema) Validate(json []byte) error {
-	value, err := decode(json)
-	if err != nil {
-		return err
+// use lends a copy that has the steps for so many bytes.
+func (s *Schema) use(ctx context.Context, size int, do func(*limited) error) (err error) {
+	m, ok := s.idle.Get().(*limited)
+	if !ok {
+		if m, err = build(s.text, len(s.text) <= wholeBytes, func(*pattern.Pattern) error { return ctx.Err() }); err != nil {
+			return err
+		}
 	}
-	m, err := s.borrow(len(json))
-	if err != nil {
-		return err
-	}
-	defer s.idle.Put(m)
-	err = m.validate(m.root, value)
-	if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
-		return errors.New(summarise(invalid))
-	}
+	m.check = check{ctx: ctx, left: baseSteps + stepsPerByte*size, patternsLeft: basePatternSteps + patternStepsPerByte*size}
+	err = m.guard(func() error { return do(m) })
+	m.check = check{}
+	s.idle.Put(m)
 	return err
 }
 
-// borrow gives a copy with the steps for so many bytes. The caller puts it back in s.idle.
-func (s *Schema) borrow(size int) (m *limited, err error) {
-	m, ok := s.idle.Get().(*limited)
-	if !ok {
-		if m, err = s.compile(); err != nil {
-			return nil, err
-		}
-	}
-	m.left = baseSteps + stepsPerByte*size
-	return m, nil
+var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
+type digitsError string
+
+func (e digitsError) Error() string {
+	return fmt.Sprintf("the number %s has more than the %d digits that a schema can check", hint.Quote(string(e)), mostDigits)
 }
 
-func decode(text []byte) (any, error) {
-	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
-	if err != nil {
-		return nil, fmt.Errorf("invalid JSON: %s", hint.Clip(err.Error(), causeBytes))
+func decode(text []byte, r jsontree.Reader) (any, error) {
+	r.Number, r.Options = number, lenient
+	value, err := r.Decode(text)
+	if _, long := errors.AsType[digitsError](err); err != nil && !long {
+		err = fmt.Errorf("invalid JSON: %s", hint.Clip(strings.TrimPrefix(err.Error(), "jsontext: "), causeBytes))
 	}
-	return value, checkNumbers(value)
+	return value, err
 }
 
-func checkNumbers(value any) error {
-	switch value := value.(type) {
-	case json.Number:
-		exponent := 0
-		if i := strings.IndexAny(string(value), "eE"); i >= 0 {
-			exponent, _ = strconv.Atoi(string(value[i+1:])) // clamped if out of range
-		}
-		if len(value) > mostDigits || exponent > mostDigits || exponent < -mostDigits {
-			return fmt.Errorf("the number %s has more than the %d digits that a schema can check", hint.Quote(string(value)), mostDigits)
-		}
-	case []any:
-		for _, item := range value {
-			if err := checkNumbers(item); err != nil {
-				return err
-			}
-		}
-	case map[string]any:
-		for _, member := range value {
-			if err := checkNumbers(member); err != nil {
-				return err
-			}
-		}
+func number(text string) (any, error) {
+	exponent := 0
+	if i := strings.IndexAny(text, "eE"); i >= 0 {
+		exponent, _ = strconv.Atoi(text[i+1:]) // clamped if out of range
 	}
-	return nil
+	if len(text) > mostDigits || exponent > mostDigits || exponent < -mostDigits {
+		return nil, digitsError(text)
+	}
+	return json.Number(text), nil
 }

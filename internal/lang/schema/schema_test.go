@@ -34,7 +34,7 @@ func TestValidate(t *testing.T) {
 		`{`:                                    "invalid JSON",
 	} {
 		wg.Go(func() {
-			if got := fmt.Sprint(s.Validate([]byte(json))); !strings.Contains(got, want) {
+			if got := fmt.Sprint(s.Validate(t.Context(), []byte(json))); !strings.Contains(got, want) {
 				t.Errorf("%s: %s; want %s", json, got, want)
 			}
 		})
@@ -44,7 +44,7 @@ func TestValidate(t *testing.T) {
 
 func TestOlderDraftsStillAssertFormats(t *testing.T) {
 	s := compile(t, `{"$schema":"http://json-schema.org/draft-07/schema#","format":"date"}`)
-	if s.Validate([]byte(`"2030-01-02"`)) != nil || s.Validate([]byte(`"soon"`)) == nil {
+	if s.Validate(t.Context(), []byte(`"2030-01-02"`)) != nil || s.Validate(t.Context(), []byte(`"soon"`)) == nil {
 		t.Error("the format was not checked")
 	}
 }
@@ -83,10 +83,10 @@ func TestCostGrowsWithTheValue(t *testing.T) {
 	for i := range 50 {
 		defs += fmt.Sprintf(`,"d%d":{"allOf":[{"$ref":"#/$defs/d%d"},{"$ref":"#/$defs/d%[2]d"}]}`, i+1, i)
 	}
-	if err := compile(t, `{"$ref":"#/$defs/d50","$defs":{`+defs+`}}`).Validate([]byte(`1`)); !errors.Is(err, errCost) {
+	if err := compile(t, `{"$ref":"#/$defs/d50","$defs":{`+defs+`}}`).Validate(t.Context(), []byte(`1`)); !errors.Is(err, errCost) {
 		t.Errorf("an exponential schema: %v", err)
 	}
-	if err := compile(t, `{"items":{"type":"integer"}}`).Validate([]byte("[" + strings.Repeat("1,", baseSteps) + "1]")); err != nil {
+	if err := compile(t, `{"items":{"type":"integer"}}`).Validate(t.Context(), []byte("["+strings.Repeat("1,", baseSteps)+"1]")); err != nil {
 		t.Errorf("a long list: %v", err)
 	}
 }

@@ -77,7 +77,7 @@ func (a *Analyst) Analyse(ctx context.Context, job Job) (output []byte, err erro
 		case len(reply.Calls) == 0 && !request.MayCall():
 			return form.read(reply)
 		case len(reply.Calls) == 0:
-			problem := form.schemaError(reply)
+			problem := form.schemaError(ctx, reply)
 			if problem == nil {
 				return form.read(reply)
 			}

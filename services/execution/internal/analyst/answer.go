@@ -1,6 +1,7 @@
 package analyst
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -40,7 +41,7 @@ func (f form) instructions() string {
 }
 
 // schemaError says why an answer would not pass its schema, or gives nil.
-func (f form) schemaError(reply model.Reply) error {
+func (f form) schemaError(ctx context.Context, reply model.Reply) error {
 	if len(f.outputSchema) == 0 {
 		return nil
 	}
@@ -52,7 +53,7 @@ func (f form) schemaError(reply model.Reply) error {
 	if err != nil {
 		return err
 	}
-	return compiled.Validate(output)
+	return compiled.Validate(ctx, output)
 }
 
 func (form) again(problem error) model.Message {

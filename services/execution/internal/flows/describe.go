@@ -15,13 +15,13 @@ import (
 )
 
 // describe stores nothing. An author also learns whether the flow is within their authority.
-func (r *Registry) describe(_ context.Context, caller *grant.Grant, request *remitv1.PlanFlowRequest) (*remitv1.Plan, error) {
+func (r *Registry) describe(ctx context.Context, caller *grant.Grant, request *remitv1.PlanFlowRequest) (*remitv1.Plan, error) {
 	namespace, err := access.Namespace(caller, request.Namespace)
 	if err != nil {
 		return nil, err
 	}
 	stored := r.storedAs(caller, namespace, request.Spec)
-	p, err := plan.Compile(request.Spec)
+	p, err := r.Check(ctx, namespace, request.Spec)
 	if err != nil && stored != nil {
 		p, err = plan.Reopen(request.Spec)
 	}

@@ -40,7 +40,7 @@ func (r *Registry) put(ctx context.Context, caller *grant.Grant, request *remitv
 		return nil, err
 	}
 	allowed := service.Unchanged(ctx)
-	p, err := plan.Compile(request.Spec)
+	p, err := r.Check(ctx, namespace, request.Spec)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/lang/label"
 	"github.com/remit/remit/internal/lang/plan"
@@ -26,6 +27,7 @@ type Registry struct {
 	deps  *service.Deps
 	plans *lru.Cache[string, *plan.Plan] // by digest
 	tools Tools
+	large *turns.Gate
 
 	mu    sync.RWMutex
 	flows map[named]history
@@ -53,7 +55,7 @@ type Version struct {
 // New makes an empty registry. It needs Apply as a ledger view.
 func New(deps *service.Deps) *Registry {
 	plans, _ := lru.New[string, *plan.Plan](keptPlans) // fails only for a size below 1
-	return &Registry{deps: deps, plans: plans, flows: map[named]history{}}
+	return &Registry{deps: deps, plans: plans, large: &turns.Gate{Each: 1, All: 2}, flows: map[named]history{}}
 }
 
 // Apply is the registry's ledger view.

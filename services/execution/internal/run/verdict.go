@@ -45,6 +45,12 @@ func (tx *Tx) Screened(name string, attempt uint32, judgement *meshv1.Judgement)
 	return err
 }
 
+// WantsScreened reports whether the outcome of an artifact's checks could still be taken, now or with its result.
+func (s *State) WantsScreened(name string, attempt uint32, digest []byte) bool {
+	t := s.tasks[name]
+	return t != nil && t.Attempt == attempt && (t.Status == Assigned || s.awaitsScreening(t) && slices.Equal(t.Output.Digest, digest))
+}
+
 func (s *State) awaitsScreening(t *Task) bool {
 	return t != nil && s.Status == Running && t.Status == Verifying && t.OpenStage == nil && !s.orphaned(t)
 }

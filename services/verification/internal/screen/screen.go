@@ -3,6 +3,8 @@
 package screen
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -18,37 +20,37 @@ import (
 // namedChecks bounds the failed checks that a reason spells out.
 const namedChecks = 5
 
-// Screen judges the output that load gives. Its only error is load's, which is no verdict.
-func Screen(request *meshv1.ScreenRequest, load func() ([]byte, error)) (*meshv1.Judgement, error) {
+// Screen judges the output that load gives. Its only errors are load's and ctx's, which are no verdict.
+func Screen(ctx context.Context, request *meshv1.ScreenRequest, load func() ([]byte, error)) (*meshv1.Judgement, error) {
 	var loadErr error
 	text := sync.OnceValue(func() (text []byte) {
 		text, loadErr = load()
 		return text
 	})
-	judgement := judge(request, text)
-	if loadErr != nil {
-		return nil, loadErr
+	judgement := judge(ctx, request, text)
+	if err := cmp.Or(loadErr, ctx.Err()); err != nil {
+		return nil, err
 	}
 	judgement.Reason = hint.Clip(judgement.Reason, limit.NoteBytes)
 	return judgement, nil
 }
 
-func judge(request *meshv1.ScreenRequest, text func() []byte) *meshv1.Judgement {
+func judge(ctx context.Context, request *meshv1.ScreenRequest, text func() []byte) *meshv1.Judgement {
 	task := request.GetTask()
 	if source := task.GetOutputSchema().GetText(); source != "" {
 		compiled, err := schema.Compile([]byte(source))
 		if err != nil {
 			return &meshv1.Judgement{Fatal: true, Reason: "output_schema: " + err.Error()}
 		}
-		if err := compiled.Validate(text()); err != nil {
+		if err := compiled.Validate(ctx, text()); err != nil {
 			return &meshv1.Judgement{Reason: "the output does not fit output_schema: " + err.Error()}
 		}
 	}
 	output := sync.OnceValues(func() (any, error) { return expr.Decode(text()) })
-	if reason := failedChecks(task, output); reason != "" {
+	if reason := failedChecks(ctx, task, output); reason != "" {
 		return &meshv1.Judgement{Reason: reason}
 	}
-	stages, err := chooseStages(request, output)
+	stages, err := chooseStages(ctx, request, output)
 	if err != nil {
 		return &meshv1.Judgement{Fatal: true, Reason: err.Error()}
 	}
@@ -56,10 +58,10 @@ func judge(request *meshv1.ScreenRequest, text func() []byte) *meshv1.Judgement 
 }
 
 // failedChecks names several failures at once, so that one more attempt can mend them all.
-func failedChecks(task *remitv1.TaskSpec, output func() (any, error)) string {
+func failedChecks(ctx context.Context, task *remitv1.TaskSpec, output func() (any, error)) string {
 	var failures []string
 	for i, check := range task.GetChecks() {
-		holds, err := evaluate(check, expr.Vars{"output": output}, "output")
+		holds, err := evaluate(ctx, check, expr.Vars{"output": output}, "output")
 		if err != nil {
 			failures = append(failures, fmt.Sprintf("checks[%d] cannot be evaluated: %v", i, err))
 		} else if !holds {
@@ -72,10 +74,10 @@ func failedChecks(task *remitv1.TaskSpec, output func() (any, error)) string {
 	return strings.Join(failures, "; ")
 }
 
-func evaluate(condition string, vars expr.Vars, names ...string) (bool, error) {
+func evaluate(ctx context.Context, condition string, vars expr.Vars, names ...string) (bool, error) {
 	program, err := expr.Compile(condition, names...)
 	if err != nil {
 		return false, err
 	}
-	return program.Bool(vars)
+	return program.BoolUntil(ctx, vars)
 }

@@ -61,7 +61,7 @@ func TestScreen(t *testing.T) {
 		rule("output.x > 1"):  "fatal: verification.rules[0].when",
 		`"verification":{"rules":[{"when":"true","policy":"automatic"},{"when":"true","policy":"model"}],"default_policy":"model"}`: "passed []",
 	} {
-		got, err := screen.Screen(request(t, fields), output)
+		got, err := screen.Screen(t.Context(), request(t, fields), output)
 		if err != nil || !strings.HasPrefix(summary(got), want) {
 			t.Errorf("%s\n got %v, %v\nwant %s", fields, got, err, want)
 		}
@@ -76,7 +76,7 @@ func TestTheOutputIsLoadedOnlyIfRead(t *testing.T) {
 		`"task":{"checks":["output == null"]}`:                                  gone,
 		`"task":{"output_schema":{"type":"object"}}`:                            gone,
 	} {
-		if _, err := screen.Screen(request(t, fields), func() ([]byte, error) { return nil, gone }); !errors.Is(err, want) {
+		if _, err := screen.Screen(t.Context(), request(t, fields), func() ([]byte, error) { return nil, gone }); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", fields, err, want)
 		}
 	}
@@ -86,7 +86,7 @@ func BenchmarkScreen(b *testing.B) {
 	r := request(b, `"task":{"id":"a","output_schema":{"required":["n"]},"checks":["output.n > 0"]},"verification":{"rules":[{"when":"task.id == 'x'","policy":"model"}]}`)
 	b.ReportAllocs()
 	for b.Loop() {
-		if got, err := screen.Screen(r, output); !got.GetPassed() {
+		if got, err := screen.Screen(b.Context(), r, output); !got.GetPassed() {
 			b.Fatal(got, err)
 		}
 	}

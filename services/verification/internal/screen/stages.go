@@ -2,6 +2,7 @@ package screen
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"sync"
 
@@ -14,7 +15,7 @@ import (
 )
 
 // chooseStages gives the task's own, else the first matching rule's, else the flow's default.
-func chooseStages(request *meshv1.ScreenRequest, output func() (any, error)) ([]*remitv1.VerificationStage, error) {
+func chooseStages(ctx context.Context, request *meshv1.ScreenRequest, output func() (any, error)) ([]*remitv1.VerificationStage, error) {
 	own, flow := request.GetTask().GetVerificationStages(), request.GetVerification()
 	if len(own) > 0 || flow == nil {
 		return own, nil
@@ -29,7 +30,7 @@ func chooseStages(request *meshv1.ScreenRequest, output func() (any, error)) ([]
 				"output": output,
 			}
 		}
-		matches, err := evaluate(rule.GetWhen(), vars, "task", "input", "inputs", "output")
+		matches, err := evaluate(ctx, rule.GetWhen(), vars, "task", "input", "inputs", "output")
 		if err != nil {
 			return nil, fmt.Errorf("verification.rules[%d].when cannot be evaluated: %w", i, err)
 		}
