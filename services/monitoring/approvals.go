@@ -22,9 +22,28 @@ func (s *server) listApprovals(ctx context.Context, caller *grant.Grant, request
 		return nil, err
 	}
 	listing.All = request.Namespace == ""
-	stages := slices.DeleteFunc(s.approvals.In(listing.Has), func(stage approvals.Stage) bool {
-		overseen := request.All && access.Allows(caller, "ListApprovals", access.Waiting{Namespace: stage.Namespace})
-		return !overseen && !stage.WaitsFor(caller)
+	after, err := page.After(request)
+	if err != nil {
+		return nil, err
+	}
+	oversees := func(namespace string) bool {
+		return request.All && access.Allows(caller, "ListApprovals", access.Waiting{Namespace: namespace})
+	}
+	validators := func(namespace string) []string {
+		switch {
+		case !listing.Has(namespace):
+			return nil
+		case oversees(namespace) || caller.Envelope != nil: // a review's envelope stands for another grant
+			return []string{approvals.Anyone}
+		}
+		names := []string{caller.Holder().GetName()}
+		for _, group := range caller.Holder().GetGroups() {
+			names = append(names, grant.GroupPrefix+group)
+		}
+		return names
+	}
+	stages := s.approvals.After(after, page.Size(request)+1, validators, func(stage *approvals.Stage) bool {
+		return oversees(stage.Namespace) || stage.WaitsFor(caller)
 	})
 	stages, next, err := page.Cut(request, stages, approvals.Stage.Key)
 	if err != nil {

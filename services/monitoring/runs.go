@@ -34,8 +34,15 @@ func (s *server) listRuns(ctx context.Context, caller *grant.Grant, request *rem
 		return nil, err
 	}
 
+	filter := runs.Filter{Namespace: listing.Namespace, Flow: request.Flow, State: state, Period: period}
+	if listing.All && caller.Spans() {
+		filter.Namespace = ""
+	}
+	if !access.Observes(caller) {
+		filter.Owner = caller.ID
+	}
 	reply := &remitv1.ListRunsResponse{}
-	for run, err := range s.runs.Before(before) {
+	for run, err := range s.runs.Before(before, filter) {
 		if err != nil {
 			s.Log.ErrorContext(ctx, "cannot read the index of runs", "error", err)
 			return nil, fault.Unavailable("the list of runs is unavailable; the gateway's disk may be full")

@@ -27,6 +27,9 @@ func readsRun(g *grant.Grant, run Run) Decision {
 	return either(owns(g, run), reaches(g, scope.Observe, run))
 }
 
+// Observes reports whether a grant may read any run that it does not own.
+func Observes(g *grant.Grant) bool { return may(g, scope.Observe).Allowed() }
+
 func cancelsRun(g *grant.Grant, run Run) Decision {
 	return either(owns(g, run), reaches(g, scope.Admin, run))
 }

@@ -23,6 +23,15 @@ type Request interface {
 // Size gives how many items a request's page may hold.
 func Size(request Request) int { return int(min(cmp.Or(request.GetPageSize(), defaultSize), maxSize)) }
 
+// After gives the last key of the page before, or "".
+func After(request Request) (string, error) {
+	after, err := base64.RawURLEncoding.DecodeString(request.GetPageToken())
+	if err != nil {
+		return "", fault.Invalid("page_token", "is not one that this list gave")
+	}
+	return string(after), nil
+}
+
 // Cut sorts items by their unique keys, and gives the requested page and the next one's token.
 func Cut[T any](request Request, items []T, key func(T) string) (page []T, next string, err error) {
 	return CutWhile(request, items, key, func(T) bool { return true })
@@ -30,11 +39,11 @@ func Cut[T any](request Request, items []T, key func(T) string) (page []T, next 
 
 // CutWhile is Cut for items that may be large. The page ends before the first that does not fit, but is never empty for that.
 func CutWhile[T any](request Request, items []T, key func(T) string, fits func(T) bool) (page []T, next string, err error) {
-	after, err := base64.RawURLEncoding.DecodeString(request.GetPageToken())
+	after, err := After(request)
 	if err != nil {
-		return nil, "", fault.Invalid("page_token", "is not one that this list gave")
+		return nil, "", err
 	}
-	items = slices.DeleteFunc(items, func(item T) bool { return len(after) > 0 && key(item) <= string(after) })
+	items = slices.DeleteFunc(items, func(item T) bool { return after != "" && key(item) <= after })
 	slices.SortFunc(items, func(a, b T) int { return cmp.Compare(key(a), key(b)) })
 	size := Size(request)
 	if i := slices.IndexFunc(items, func(item T) bool { return !fits(item) }); i >= 0 {

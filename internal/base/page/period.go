@@ -28,3 +28,8 @@ func NewPeriod(since, until *timestamppb.Timestamp) (Period, error) {
 func (p Period) Has(at time.Time) bool {
 	return (p.Since == nil || !at.Before(p.Since.AsTime())) && (p.Until == nil || at.Before(p.Until.AsTime()))
 }
+
+// Overlaps reports whether it has any time from one to another.
+func (p Period) Overlaps(earliest, latest time.Time) bool {
+	return Period{Since: p.Since}.Has(latest) && Period{Until: p.Until}.Has(earliest)
+}

@@ -19,7 +19,7 @@ var formats = map[string]int{
 	"namespaces": 1,                           // authority
 	"reputation": 1,                           // bidding
 	"channels":   1, "enforce": 1, "vouch": 1, // execution
-	"runs": 1, "search": 1, "tree": 1, // monitoring
+	"runs": 2, "search": 1, "tree": 1, // monitoring
 }
 
 // formats names those of the store's views.

@@ -29,10 +29,10 @@ type Stage struct {
 	Subject Subject
 
 	origin
-	task    string
-	attempt uint32
-	since   *timestamppb.Timestamp
-	passed  []*ledgerv1.Actor
+	key, task string
+	attempt   uint32
+	since     *timestamppb.Timestamp
+	passed    []*ledgerv1.Actor
 }
 
 // origin is what a stage shows of its run.
@@ -43,9 +43,7 @@ type origin struct {
 }
 
 // Key sorts stages with the one that has waited longest first.
-func (s Stage) Key() string {
-	return fmt.Sprintf("%016x%s", s.since.AsTime().UnixNano(), ids.Task(s.RunID, s.task))
-}
+func (s Stage) Key() string { return s.key }
 
 // Public gives the stage as callers see it, but for its prompt.
 func (s Stage) Public() *remitv1.Approval {
@@ -68,11 +66,12 @@ type Board struct {
 	mu     sync.Mutex
 	runs   map[string]origin            // the live ones
 	stages map[string]map[string]*Stage // by run, then task
+	lists  map[string]lists             // by namespace
 }
 
 // NewBoard makes an empty board.
 func NewBoard() *Board {
-	return &Board{runs: map[string]origin{}, stages: map[string]map[string]*Stage{}}
+	return &Board{runs: map[string]origin{}, stages: map[string]map[string]*Stage{}, lists: map[string]lists{}}
 }
 
 // Apply is the board's ledger view.
@@ -89,6 +88,9 @@ func (b *Board) Apply(commit *ledger.Commit) {
 			b.runs[run] = origin{event.GetRunStarted().Flow, event.Actor.GetName(), map[string]Subject{}}
 		case ledger.EndsRun(event):
 			delete(b.runs, run)
+			for task := range b.stages[run] {
+				b.close(run, task)
+			}
 			delete(b.stages, run)
 		case event.GetVerificationPending() != nil:
 			b.open(run, commit, event)
@@ -97,7 +99,7 @@ func (b *Board) Apply(commit *ledger.Commit) {
 				stage.passed = append(stage.passed, event.Actor)
 			}
 		case event.GetVerificationFailed() != nil, event.GetAttemptFailed() != nil, ledger.EndsTask(event):
-			delete(b.stages[run], event.Task)
+			b.close(run, event.Task)
 		}
 		if origin, live := b.runs[run]; live && ledger.EndsTask(event) {
 			delete(origin.subjects, event.Task)
@@ -108,7 +110,7 @@ func (b *Board) Apply(commit *ledger.Commit) {
 }
 
 func (b *Board) open(run string, commit *ledger.Commit, event *ledgerv1.Event) {
-	delete(b.stages[run], event.Task)
+	b.close(run, event.Task)
 	pending := event.GetVerificationPending()
 	origin, live := b.runs[run]
 	if policy := pending.Gate.GetPolicy(); !live || policy != "human" && policy != "agent" {
@@ -120,22 +122,9 @@ func (b *Board) open(run string, commit *ledger.Commit, event *ledgerv1.Event) {
 	b.stages[run][event.Task] = &Stage{
 		Namespace: commit.Namespace, RunID: run, Pending: pending, Prompt: commit.Inline(pending.Prompt.GetDigest()),
 		origin: origin, task: event.Task, attempt: event.Attempt, since: commit.Time, Subject: origin.subjectOf(event.Task),
-		Labels: label.Set(event.Labels).Via(ids.Task(run, event.Task)),
+		Labels: label.Set(event.Labels).Via(ids.Task(run, event.Task)), key: fmt.Sprintf("%016x%s", commit.Time.AsTime().UnixNano(), ids.Task(run, event.Task)),
 	}
-}
-
-// In gives the open stages of the namespaces that are wanted, in no order.
-func (b *Board) In(wanted func(namespace string) bool) (open []Stage) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, stages := range b.stages {
-		for _, stage := range stages {
-			if wanted(stage.Namespace) {
-				open = append(open, *stage)
-			}
-		}
-	}
-	return open
+	b.list(b.stages[run][event.Task])
 }
 
 // Admits reports whether a caller may give a verdict at the stage.

@@ -1,5 +1,5 @@
 // Package runs is the view that lists runs. It lives on disk: memory holds only
-// where to write each live run's end.
+// where to write each live run's end, and the spans that have live runs.
 package runs
 
 import (
@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/remit/remit/internal/platform/snapshot"
 	"github.com/remit/remit/internal/store/ledger"
@@ -28,65 +29,101 @@ const (
 	rowBytes
 )
 
-// rowsAtOnce is how many runs one read of the disk fetches.
-const rowsAtOnce = 512
-
 // Index may be read while its view is fed.
 type Index struct {
 	rows *snapshot.File
 	// names holds each run's id, namespace, flow, submitter and owners, each ending in NUL.
 	names *snapshot.File
-	live  map[string]int64 // a row's offset, by topic
+	spans [levels]*snapshot.File
+
+	mu    sync.Mutex
+	saved Saved
+}
+
+// Saved is what a snapshot holds of the index, beside its files.
+type Saved struct {
+	Live map[string]live // by topic
+	Open map[spanID]span
+}
+
+type live struct {
+	Position int64
+	Flow     string
 }
 
 // NewIndex makes an empty index, as one of a store's summaries.
-func NewIndex(store *snapshot.Store) (*Index, error) {
+func NewIndex(store *snapshot.Store) (_ *Index, err error) {
 	again := func(other *snapshot.Store) error { _, err := NewIndex(other); return err }
-	rows, rowsErr := store.File("run-slots", again)
-	names, namesErr := store.File("run-names", again)
-	if err := cmp.Or(rowsErr, namesErr); err != nil {
+	file := func(name string) *snapshot.File {
+		f, failure := store.File(name, again)
+		err = cmp.Or(err, failure)
+		return f
+	}
+	x := &Index{rows: file("run-slots"), names: file("run-names"), saved: Saved{map[string]live{}, map[spanID]span{}}}
+	for level := range x.spans {
+		x.spans[level] = file(fmt.Sprint("run-spans-", level))
+	}
+	if err != nil {
 		return nil, fmt.Errorf("make the index of runs: %w", err)
 	}
-	x := &Index{rows: rows, names: names, live: map[string]int64{}}
 	snapshot.Keep(store, "runs", x)
 	return x, nil
 }
 
-// Save gives the live runs' rows, for a snapshot.
-func (x *Index) Save() map[string]int64 { return x.live }
+// Save is for a snapshot.
+func (x *Index) Save() Saved { return x.saved }
 
 // Restore undoes Save.
-func (x *Index) Restore(live map[string]int64) { maps.Copy(x.live, live) }
+func (x *Index) Restore(saved Saved) {
+	maps.Copy(x.saved.Live, saved.Live)
+	maps.Copy(x.saved.Open, saved.Open)
+}
+
+func (x *Index) count() int64 { return x.rows.Size() / rowBytes }
 
 // Apply is the index's ledger view.
 func (x *Index) Apply(commit *ledger.Commit) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
 	if run, ok := Started(commit); ok {
 		var names []byte
 		for _, name := range append([]string{run.ID, run.Namespace, run.Flow, run.Submitter}, run.Owners...) {
 			names = append(append(names, strings.ReplaceAll(name, "\x00", "\uFFFD")...), 0)
 		}
-		at := x.names.Append(names)
-		x.live[commit.Topic] = x.rows.Append(pack(at, at+int64(len(names)), int64(run.version), run.started, run.deadline, 0, 0, 0))
+		from := x.names.Append(names)
+		x.saved.Live[commit.Topic] = live{x.count(), run.Flow}
+		x.noteStart(x.count(), run)
+		x.rows.Append(pack(from, from+int64(len(names)), int64(run.version), run.started, run.deadline, 0, 0, 0))
 	}
 	end := slices.IndexFunc(commit.Events, ledger.EndsRun)
-	if row, live := x.live[commit.Topic]; live && end >= 0 {
+	if run, ok := x.saved.Live[commit.Topic]; ok && end >= 0 {
 		event, explained := commit.Events[end], int64(0)
 		if event.Note.GetSize() > 0 {
 			explained = int64(commit.Sequence)
 		}
 		state := slices.Index(States(), strings.ToLower(strings.TrimPrefix(ledger.EventType(event), "RUN_")))
-		x.rows.Patch(pack(int64(state), commit.Time.AsTime().UnixNano(), explained), row+stateAt)
-		delete(x.live, commit.Topic)
+		x.rows.Patch(pack(int64(state), commit.Time.AsTime().UnixNano(), explained), run.Position*rowBytes+stateAt)
+		x.noteEnd(run, commit.Namespace, States()[state])
+		delete(x.saved.Live, commit.Topic)
 	}
 }
 
-// Before gives the runs that started before a position, newest first. Each overwrites the one before.
-func (x *Index) Before(position int64) iter.Seq2[*Run, error] {
+// Before gives the runs that started before a position, newest first, but for most of those that the filter does not want.
+// Each overwrites the one before.
+func (x *Index) Before(position int64, f Filter) iter.Seq2[*Run, error] {
 	return func(yield func(*Run, error) bool) {
 		run, states := &Run{}, States()
-		for end := min(position, x.rows.Size()/rowBytes); end > 0; end -= rowsAtOnce {
-			first := max(end-rowsAtOnce, 0)
-			rows, names, err := x.read(first, end)
+		for position = min(position, x.count()); ; {
+			end, err := x.skip(position, f)
+			if end == 0 && err == nil {
+				return
+			}
+			first := (end - 1) / leafRuns * leafRuns
+			var rows []byte
+			var names string
+			if position = first; err == nil {
+				rows, names, err = x.read(first, end)
+			}
 			if err != nil {
 				yield(nil, err)
 				return
@@ -135,4 +172,4 @@ func pack(numbers ...int64) (packed []byte) {
 	return packed
 }
 
-func number(row []byte, at int) int64 { return int64(binary.LittleEndian.Uint64(row[at:])) }
+func number(row []byte, field int) int64 { return int64(binary.LittleEndian.Uint64(row[field:])) }

@@ -10,8 +10,10 @@ import (
 	"github.com/remit/remit/pkg/remitv1"
 )
 
+const running = "running"
+
 // States lists a run's states. The index stores a position in this list.
-func States() []string { return []string{"running", "completed", "failed", "cancelled"} }
+func States() []string { return []string{running, "completed", "failed", "cancelled"} }
 
 // Run is what the index knows of a run.
 type Run struct {
@@ -54,11 +56,13 @@ func (r *Run) Public() *remitv1.Run {
 }
 
 // StartedAt gives the time of its first commit.
-func (r *Run) StartedAt() time.Time { return time.Unix(0, r.started) }
+func (r *Run) StartedAt() time.Time { return at(r.started) }
+
+func at(nanoseconds int64) time.Time { return time.Unix(0, nanoseconds) }
 
 func timestamp(nanoseconds int64) *timestamppb.Timestamp {
 	if nanoseconds == 0 {
 		return nil
 	}
-	return timestamppb.New(time.Unix(0, nanoseconds))
+	return timestamppb.New(at(nanoseconds))
 }
