@@ -50,6 +50,8 @@ func refused(err error) bool {
 	switch client.Reason(err) {
 	case fault.ReasonRateLimited:
 		return true
+	case fault.ReasonTooLarge:
+		return strings.Contains(client.Message(err), "the patterns")
 	case fault.ReasonUnavailable:
 		text := client.Message(err)
 		return strings.Contains(text, "is overloaded") || strings.Contains(text, "limits.")

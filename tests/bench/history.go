@@ -37,6 +37,7 @@ func historyCommand(flags *flag.FlagSet) func(*bench) error {
 		}{
 			{throughput, "flows/s", atLeast(0.9)}, {startUp, "ms", atMost(2)},
 			{freshMemory, "MiB", atMost(1.5)}, {busyMemory, "MiB", atMost(1.5)},
+			{runsOfAFlow, "ms", atMost(1.5)}, {failedRuns, "ms", atMost(1.5)}, {oldRuns, "ms", atMost(1.5)}, {ownRuns, "ms", atMost(1.5)},
 			{replay, "ms", target{}}, {natsStartUp, "ms", target{}}, {natsMemory, "MiB", target{}},
 		} {
 			compare(fmt.Sprintf("%s, after %.0f finished runs against %.0f", row.measure, median(large.after[row.measure]), median(small.after[row.measure])),
@@ -112,6 +113,9 @@ func (p *past) visit(loop load.Loop) error {
 	}
 	fresh, freshErr := usageOf(p.services...)
 	p.note(freshMemory, fresh.mib)
+	if err := p.timeRunLists(); err != nil {
+		return err
+	}
 	w, err := p.workload(market{agents: bidders, concurrency: loop.Concurrency})
 	if err != nil {
 		return err

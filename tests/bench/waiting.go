@@ -33,7 +33,7 @@ func waitingCommand(flags *flag.FlagSet) func(*bench) error {
 		if err != nil {
 			return err
 		}
-		waiting, err := g.park(w.request.Input, *runs)
+		waiting, err := g.parkAndList(w.request.Input, *runs)
 		if err != nil {
 			return err
 		}
@@ -57,12 +57,8 @@ func waitingCommand(flags *flag.FlagSet) func(*bench) error {
 }
 
 // park returns once each of n new runs waits on a person.
-func (g *gateway) park(input *remitv1.Json, n int) ([]string, error) {
-	judge, err := g.register("human", &remitv1.Scope{Actions: []string{"verify"}, Flows: []string{"*"}})
-	if err != nil {
-		return nil, err
-	}
-	spec := &remitv1.FlowSpec{Name: "gated", Tasks: []*remitv1.TaskSpec{{Id: "draft", VerificationPolicy: "human", Validators: []string{judge.Name}}}}
+func (g *gateway) park(judge string, input *remitv1.Json, n int) ([]string, error) {
+	spec := &remitv1.FlowSpec{Name: "gated", Tasks: []*remitv1.TaskSpec{{Id: "draft", VerificationPolicy: "human", Validators: []string{judge}}}}
 	if _, err := g.operator().PutFlow(g.ctx, &remitv1.PutFlowRequest{Spec: spec}); err != nil {
 		return nil, err
 	}
