@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"strings"
 
+	"github.com/remit/remit/pkg/agent"
 	"github.com/remit/remit/pkg/remitv1"
 )
 
@@ -47,18 +49,31 @@ func largeRequests(build func(*flooder) (schema, input string)) func(context.Con
 // slowPatterns submits runs whose 7 MB output must match a pattern that tries a thousand ways at each byte.
 func slowPatterns(ctx context.Context, f *flooder) error {
 	const slow = "[a-z]{1000}!"
+	hired, err := f.operator().CreateEntity(ctx, &remitv1.CreateEntityRequest{
+		Namespace: floodNamespace, Name: "writer", Kind: "agent", Scope: &remitv1.Scope{Actions: []string{"bid"}},
+	})
+	if err != nil {
+		return err
+	}
+	writer := agent.Agent{Client: f.client.WithToken(hired.Token), Handle: echo, Standing: &agent.Bid{}, Log: slog.New(slog.DiscardHandler)}
+	working, stop := context.WithCancel(ctx)
+	defer stop()
+	ended := make(chan error, 1)
+	go func() { ended <- writer.Run(working) }()
 	text := &remitv1.Json{Text: `{"text":"` + strings.Repeat("a", f.scaled(7<<20)) + `"}`}
 	for _, task := range []*remitv1.TaskSpec{
 		{OutputSchema: &remitv1.Json{Text: `{"properties":{"text":{"pattern":"` + slow + `"}}}`}},
 		{Checks: []string{`output.text.matches("` + slow + `")`}},
 	} {
-		task.Id, task.ExecutionModel, task.Tool, task.Arguments = "slow", "tool", "echo", &remitv1.Json{Text: `"${{ input }}"`}
 		if err := f.repeat(ctx, 3, 1, func(ctx context.Context) error {
 			_, err := f.client.RunTask(ctx, &remitv1.RunRequest{Task: task, Input: text})
 			return err
 		}); err != nil {
 			return err
 		}
+	}
+	if err := <-ended; !over(ctx) {
+		return err
 	}
 	return nil
 }
