@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"flag"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -39,7 +40,7 @@ func flowsCommand(flags *flag.FlagSet) func(*bench) error {
 			show(struct {
 				Peer    string `json:"peer"`
 				Auction bool   `json:"auction"`
-				load.Result
+				flowsResult
 			}{"remit", m.auction, result})
 		}
 		return err
@@ -50,8 +51,14 @@ func retentionFlag(flags *flag.FlagSet) *int {
 	return flags.Int("retention", 0, "set retention.payload_secs; below the measure's length, it has the cost of erasing too")
 }
 
+type flowsResult struct {
+	load.Result
+	// CPU is what the services and NATS spent on each flow. It is unset where there is no /proc.
+	CPU float64 `json:"cpu_ms_per_flow,omitempty"`
+}
+
 // flows measures a gateway of its own.
-func (b *bench) flows(s shape, m market, loop load.Loop) (result load.Result, err error) {
+func (b *bench) flows(s shape, m market, loop load.Loop) (result flowsResult, err error) {
 	err = b.scoped(func() error {
 		g, err := b.start(s)
 		if err != nil {
@@ -59,8 +66,15 @@ func (b *bench) flows(s shape, m market, loop load.Loop) (result load.Result, er
 		}
 		m.concurrency = loop.Concurrency
 		w, err := g.workload(m)
-		if err == nil {
-			result, err = loop.Run(b.ctx, w.run)
+		if err != nil {
+			return err
+		}
+		var begun atomic.Int64
+		processes := slices.Concat(g.services, g.nats)
+		before, _ := usageOf(processes...)
+		result.Result, err = loop.Run(b.ctx, func(ctx context.Context, worker int) error { begun.Add(1); return w.run(ctx, worker) })
+		if after, unmeasured := usageOf(processes...); unmeasured == nil && err == nil {
+			result.CPU = load.Milliseconds((after.cpu - before.cpu) / time.Duration(begun.Load()))
 		}
 		return err
 	})

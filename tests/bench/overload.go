@@ -62,7 +62,7 @@ func overloadCommand(flags *flag.FlagSet) func(*bench) error {
 		seconds := loop.Duration.Seconds()
 		report(fmt.Sprintf("the peak, at %d in flight", peak.Concurrency), "flows/s", peak.Rate, target{})
 		compare("load offered, against the peak", "flows/s", float64(f.sent)/seconds, peak.Rate, atLeast(0.9*float64(*factor)))
-		compare("throughput under overload, against the peak", "flows/s", float64(f.completed)/seconds, peak.Rate, atLeast(0.8))
+		compare("throughput under overload, against the peak", "flows/s", float64(f.completed)/seconds, peak.Rate, atLeast(0.85))
 		report("refusals", "a second", float64(len(f.refusals))/seconds, atLeast(1))
 		if len(f.refusals) > 0 {
 			report("the time of a refusal, at p99", "ms", load.Percentile(f.refusals, 99), atMost(250))

@@ -18,16 +18,17 @@ import (
 func peersCommand(flags *flag.FlagSet) func(*bench) error {
 	loop := load.Flags(flags, 10*time.Second)
 	rounds := flags.Int("rounds", 3, "turns that each takes")
+	temporal := flags.Bool("temporal", true, "measure Temporal too")
 	script := flags.String("script", "tests/bench/peers/run", "what runs a peer")
 	return func(b *bench) error {
 		alone := load.Loop{Concurrency: 1, Warmup: loop.Warmup / 2, Duration: loop.Duration / 2}
 		turn := func(name string, loop load.Loop) trial {
 			return func() (_ float64, err error) {
-				var result load.Result
+				var result flowsResult
 				if name == "standing" || name == "auction" {
 					result, err = b.flows(shape{}, market{agents: bidders, auction: name == "auction"}, loop)
 				} else {
-					result, err = b.peer(*script, name, loop)
+					result.Result, err = b.peer(*script, name, loop)
 				}
 				if err != nil {
 					return 0, fmt.Errorf("%s: %w", name, err)
@@ -39,15 +40,20 @@ func peersCommand(flags *flag.FlagSet) func(*bench) error {
 				return result.Rate, nil
 			}
 		}
-		got, err := interleave(*rounds, turn("dbos", *loop), turn("standing", *loop), turn("temporal", *loop), turn("auction", *loop),
-			turn("dbos", alone), turn("standing", alone))
+		turns := []trial{turn("dbos", *loop), turn("standing", *loop), turn("auction", *loop), turn("dbos", alone), turn("standing", alone)}
+		if *temporal {
+			turns = append(turns, turn("temporal", *loop))
+		}
+		got, err := interleave(*rounds, turns...)
 		if err != nil {
 			return err
 		}
 		compare("standing bids, against DBOS", "flows/s", got[1], got[0], atLeast(1.2))
-		compare("auctions, against DBOS", "flows/s", got[3], got[0], atLeast(0.7))
-		compare("auctions, against Temporal's development server", "flows/s", got[3], got[2], atLeast(15))
-		compare("the median time of one flow alone, against DBOS", "ms", got[5], got[4], atMost(1.5))
+		compare("auctions, against DBOS", "flows/s", got[2], got[0], atLeast(0.7))
+		compare("the median time of one flow alone, against DBOS", "ms", got[4], got[3], atMost(1.3))
+		if *temporal {
+			compare("auctions, against Temporal's development server", "flows/s", got[2], got[5], atLeast(15))
+		}
 		return nil
 	}
 }
