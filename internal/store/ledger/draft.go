@@ -34,7 +34,7 @@ type Draft struct {
 // Seal encodes a draft as the next link of its subject's chain.
 func (d Draft) Seal(id string, epoch uint32) (*Commit, error) {
 	commit := &ledgerv1.Commit{
-		Epoch: epoch, Id: id, Namespace: d.Namespace, Topic: d.Topic,
+		Version: 1, Epoch: epoch, Id: id, Namespace: d.Namespace, Topic: d.Topic,
 		Number: d.After.Number + 1, Time: timestamppb.New(d.Time), Events: d.Events,
 	}
 	if d.After.Number > 0 {
@@ -43,8 +43,11 @@ func (d Draft) Seal(id string, epoch uint32) (*Commit, error) {
 	for _, e := range d.Events {
 		commit.Epoch = max(commit.Epoch, e.GetEpochStarted().GetEpoch())
 	}
-	commit.Version = Format(commit)
 	body, err := proto.Marshal(commit)
+	if err == nil && !fitsFormat1(commit, body) {
+		commit.Version = Version
+		body, err = proto.MarshalOptions{}.MarshalAppend(body[:0], commit)
+	}
 	return &Commit{Commit: commit, Body: body, Attachments: d.Attachments}, err
 }
 

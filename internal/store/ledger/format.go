@@ -1,8 +1,9 @@
 package ledger
 
 import (
-	"slices"
+	"sync"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -17,7 +18,7 @@ const Version = 2
 // mark, and an older replica stops only at a commit that it would misread.
 // Format does not see a new value in an old field, or the bytes of a payload: see MarkSpec.
 func Format(message proto.Message) uint32 {
-	if fitsFormat1(message.ProtoReflect()) {
+	if wire, _ := proto.Marshal(message); fitsFormat1(message, wire) { // whoever stores it meets any error
 		return 1
 	}
 	return Version
@@ -31,26 +32,57 @@ func MarkSpec(ref *ledgerv1.Payload, spec proto.Message) *ledgerv1.Payload {
 	return ref
 }
 
-func fitsFormat1(message protoreflect.Message) bool {
-	descriptor := message.Descriptor()
-	if descriptor.FullName().Parent() == "google.protobuf" {
-		return true
+// fitsFormat1 reads a message's encoding, which is many times quicker than reflecting on the message.
+func fitsFormat1(message proto.Message, wire []byte) bool {
+	descriptor := message.ProtoReflect().Descriptor()
+	known, ok := outlines.Load(descriptor)
+	if !ok {
+		known, _ = outlines.LoadOrStore(descriptor, outlineOf(descriptor, map[protoreflect.FullName]outline{}))
 	}
-	known, fits := format1[descriptor.FullName()], true
-	message.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
-		fits = slices.ContainsFunc(known, func(s span) bool { return s.first <= field.Number() && field.Number() <= s.last })
-		switch {
-		case field.Message() == nil || field.IsMap(): // format 1's one map holds text
-		case field.IsList():
-			for i := range value.List().Len() {
-				fits = fits && fitsFormat1(value.List().Get(i).Message())
+	return known.(outline).fits(wire)
+}
+
+// outline has a message's fields in format 1, each with its own outline, or nil if there is nothing to look for inside it.
+type outline map[protowire.Number]outline
+
+var outlines sync.Map // by descriptor
+
+func outlineOf(message protoreflect.MessageDescriptor, made map[protoreflect.FullName]outline) outline {
+	if message == nil || message.FullName().Parent() == "google.protobuf" || message.IsMapEntry() { // format 1's one map holds text
+		return nil
+	}
+	if o, ok := made[message.FullName()]; ok {
+		return o
+	}
+	o := outline{}
+	made[message.FullName()] = o
+	for _, s := range format1[message.FullName()] {
+		for number := s.first; number <= s.last; number++ {
+			if field := message.Fields().ByNumber(number); field != nil {
+				o[number] = outlineOf(field.Message(), made)
 			}
-		default:
-			fits = fits && fitsFormat1(value.Message())
 		}
-		return fits
-	})
-	return fits
+	}
+	return o
+}
+
+func (o outline) fits(wire []byte) bool {
+	for o != nil && len(wire) > 0 {
+		number, kind, n := protowire.ConsumeTag(wire)
+		inner, known := o[number]
+		if !known {
+			return false
+		}
+		if value, _ := protowire.ConsumeBytes(wire[n:]); !inner.fits(value) {
+			return false
+		}
+		size := protowire.ConsumeFieldValue(number, kind, wire[n:])
+		if size < 0 {
+			return false
+		}
+		wire = wire[n+size:]
+	}
+	return true
 }
 
 type span struct{ first, last protoreflect.FieldNumber }

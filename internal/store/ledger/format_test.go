@@ -56,8 +56,9 @@ func TestAnythingNewIsStamped2(t *testing.T) {
 
 	// As if `where` had been added to a message that lies deep in an old event.
 	const rule protoreflect.FullName = "remit.v1.ToolRule"
-	defer func(all []span) { format1[rule] = all }(format1[rule])
+	defer func(all []span) { format1[rule] = all; outlines.Clear() }(format1[rule])
 	format1[rule] = []span{{1, 1}}
+	outlines.Clear()
 	if unset, set := stamp(t, old), stamp(t, derived(&remitv1.ToolRule{Name: "a", Where: "true"})); unset != 1 || set != 2 {
 		t.Errorf("a new field is stamped %d when it is not set, and %d when it is", unset, set)
 	}
