@@ -127,3 +127,33 @@ func TestMCPRefusesForeignSitesAndLargeBodies(t *testing.T) {
 	large.ContentLength = api.MaxBytes + 1
 	listener.send(large).want(t, 413, "32 MiB")
 }
+
+// The edge answers a plain call itself. An Accept header in another order sends the same request through the SDK.
+func TestAPlainCallGetsTheAnswerThatTheSDKWouldGive(t *testing.T) {
+	g := newGateway(t)
+	token := g.toolUser(&remitv1.ToolRule{Name: "echo"})
+	const meta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"` + mcpraw.Stateless + `","io.modelcontextprotocol/clientCapabilities":{}}`
+	const good = `{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"echo","arguments":{"a":1},` + meta + `}}`
+	for _, c := range []struct{ old, new, name string }{
+		{"", "", "echo"}, {`7`, `"seven"`, "echo"}, {`7`, `7.5`, "echo"}, {`7`, `null`, "echo"}, {`"2.0"`, `"1.0"`, "echo"},
+		{`{"a":1}`, `null`, "echo"}, {`{"a":1}`, `[]`, "echo"}, {`{"a":1}`, `{"a":1,"a":2}`, "echo"}, {`"arguments":{"a":1},`, ``, "echo"},
+		{`echo`, `secret`, "secret"}, {`echo`, `secret`, "echo"}, {`"name"`, `"Name"`, "echo"}, {`echo`, `remit_whoami`, "remit_whoami"},
+		{mcpraw.Stateless, "2027-01-01", "echo"}, {`Capabilities":{}`, `Capabilities":null`, "echo"}, {`Capabilities":{}`, `Capabilities":[]`, "echo"},
+		{`tools/call`, `tools/list`, "echo"},
+	} {
+		body := strings.Replace(good, c.old, c.new, 1)
+		ask := func(accept string) (reply, string) {
+			got := g.do(token, "POST /mcp", body, "Content-Type", "application/json", "Accept", accept,
+				"Mcp-Protocol-Version", mcpraw.Stateless, "Mcp-Method", "tools/call", "Mcp-Name", c.name)
+			return got, strings.TrimSpace(strings.TrimPrefix(got.body, "event: message\ndata: "))
+		}
+		own, ownText := ask("application/json, text/event-stream")
+		sdk, sdkText := ask("text/event-stream, application/json")
+		if own.status != sdk.status || ownText != sdkText {
+			t.Errorf("%s\ngot  %d %s\nwant %d %s", body, own.status, ownText, sdk.status, sdkText)
+		}
+		if body == good && own.header.Get("Content-Type") == sdk.header.Get("Content-Type") {
+			t.Error("both requests took the same way")
+		}
+	}
+}

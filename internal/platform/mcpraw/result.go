@@ -20,6 +20,13 @@ func Result(request mcp.Request, object []byte) mcp.Result {
 	return &result{object: object, stateless: ok && versioned.ProtocolVersion() >= Stateless}
 }
 
+// StatelessResult gives the text of a server's result, in a stateless revision.
+func StatelessResult(server *mcp.Implementation, object []byte) ([]byte, error) {
+	r := &result{object: object, stateless: true}
+	r.Meta = mcp.Meta{mcp.MetaKeyServerInfo: server}
+	return r.MarshalJSON()
+}
+
 type result struct {
 	mcp.ResultBase // where the SDK puts the server's name
 	object         []byte

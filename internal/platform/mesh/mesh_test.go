@@ -147,6 +147,18 @@ func TestAStreamArrivesInOrder(t *testing.T) {
 	}
 }
 
+func TestALastItemComesWithTheEndOfItsStream(t *testing.T) {
+	conn := serve(t, func(_ context.Context, call mesh.Request) (proto.Message, error) {
+		return nil, call.Outbox.SendLast(wrapperspb.String("last"))
+	})
+	if text, err := invoke(t, conn, ""); text != "last" || err != nil {
+		t.Fatalf("got %q, %v", text, err)
+	}
+	if sent := conn.NATS().Stats().OutMsgs; sent != 1 {
+		t.Errorf("the caller sent %d messages", sent)
+	}
+}
+
 func TestClosingAStreamCancelsItsHandler(t *testing.T) {
 	ended := make(chan error)
 	conn := serve(t, func(ctx context.Context, call mesh.Request) (proto.Message, error) {

@@ -38,6 +38,7 @@ type Outbox struct {
 	timer   *time.Timer
 	due     time.Time
 	opened  bool
+	closing bool // see SendLast
 	ended   bool
 	failure error
 	room    room
@@ -84,6 +85,14 @@ func (o *Outbox) SendItem(item Item) error {
 	return context.Cause(o.ctx)
 }
 
+// SendLast queues an item that goes with the handler's outcome, which saves the caller a pull. The handler must return next.
+func (o *Outbox) SendLast(item proto.Message) error {
+	o.mu.Lock()
+	o.closing = true
+	o.mu.Unlock()
+	return o.Send(item)
+}
+
 // Cancel ends the handler's context, and gives the caller this error.
 func (o *Outbox) Cancel(cause error) { o.cancel(cause) }
 
@@ -98,8 +107,9 @@ func (o *Outbox) offer(item Item) <-chan struct{} {
 		return o.drained
 	}
 	o.opened = true
-	o.queue(item)
-	o.flush()
+	if o.queue(item); !o.closing {
+		o.flush()
+	}
 	return nil
 }
 

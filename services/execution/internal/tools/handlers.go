@@ -52,7 +52,7 @@ func (b *Bridge) streamToolCall(ctx context.Context, caller *grant.Grant, reques
 	if err != nil {
 		return err
 	}
-	err = out.Send(&remitv1.ToolCallEvent{Event: &remitv1.ToolCallEvent_Result{Result: asJSON(result)}})
+	err = out.SendLast(&remitv1.ToolCallEvent{Event: &remitv1.ToolCallEvent_Result{Result: asJSON(result)}})
 	if fault.Reason(err) == fault.ReasonUnavailable {
 		return fault.OutcomeUnknown("%s has returned, but its result could not be passed on", request.Name)
 	}

@@ -117,6 +117,9 @@ func (s *session) call(x *exchange, request Request) (*jsonrpc.Response, error) 
 		defer s.reporting.Delete(request.ID)
 	}
 	return x.run(func(ctx context.Context) error {
+		if s.takesPlainCalls(request.Tool) {
+			return s.link.post(x, request.ID, params)
+		}
 		_, err := s.sdk.CallTool(ctx, params)
 		return err
 	}, request.Progress)

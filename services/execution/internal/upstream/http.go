@@ -47,13 +47,18 @@ func overHTTP(s *session, cfg config.MCPServer, sse bool) (mcp.Transport, error)
 	}
 	context.AfterFunc(s.open, next.CloseIdleConnections)
 	l := &link{s, cfg.Headers, next, origin, sse}
-	client := &http.Client{Transport: l, CheckRedirect: l.checkRedirect}
+	s.link = l
+	client := l.client()
 	// Our own limit must be reached first: the SDK's gives up the whole session.
 	const eventBytes = 2 * frameBytes
 	if sse {
 		return &sseConnection{session: s, transport: &mcp.SSEClientTransport{Endpoint: cfg.URL, HTTPClient: client, MaxEventSize: eventBytes}}, nil
 	}
 	return &mcp.StreamableClientTransport{Endpoint: cfg.URL, HTTPClient: client, MaxEventSize: eventBytes}, nil
+}
+
+func (l *link) client() *http.Client {
+	return &http.Client{Transport: l, CheckRedirect: l.checkRedirect}
 }
 
 // sameOrigin keeps the credentials from going to another server, which a redirect or an SSE endpoint may name.

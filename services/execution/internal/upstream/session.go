@@ -21,6 +21,8 @@ const frameBytes = limit.PayloadBytes + 64<<10
 var (
 	errClosed = errors.New("the connection closed")
 	errSilent = errors.New("it did not answer")
+
+	self = &mcp.Implementation{Name: "remit", Version: "1"}
 )
 
 // session is one connection, and for stdio one process.
@@ -28,6 +30,7 @@ type session struct {
 	server *Server
 	sdk    *mcp.ClientSession
 	child  *child
+	link   *link // nil unless it is over HTTP
 	// usable ends when it can take no more calls.
 	usable context.Context
 	retire context.CancelCauseFunc
@@ -102,7 +105,7 @@ func (s *session) transport(h handshake) (_ mcp.Transport, err error) {
 
 // client offers the server nothing: no roots, no sampling, no elicitation.
 func (s *session) client() *mcp.Client {
-	client := mcp.NewClient(&mcp.Implementation{Name: "remit", Version: "1"}, &mcp.ClientOptions{
+	client := mcp.NewClient(self, &mcp.ClientOptions{
 		Capabilities:           &mcp.ClientCapabilities{},
 		MultiRoundTrip:         &mcp.MultiRoundTripOptions{Disabled: true}, // it would send a call again
 		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { notify(s.listChanged) },

@@ -34,8 +34,10 @@ type (
 	serverKey struct{}
 )
 
+var self = &mcp.Implementation{Name: "remit", Title: "Remit", Version: string(api.Package.Name())}
+
 func (e *endpoint) newServer() *mcp.Server {
-	server := mcp.NewServer(&mcp.Implementation{Name: "remit", Title: "Remit", Version: string(api.Package.Name())}, &mcp.ServerOptions{
+	server := mcp.NewServer(self, &mcp.ServerOptions{
 		Instructions: e.instructions, Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: e.toolsOnly}},
 	})
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler { return e.receive(server, next) }, mcpraw.ToolsOnly)
@@ -124,7 +126,7 @@ func (e *endpoint) admit(next http.Handler) http.Handler {
 				return
 			}
 		}
-		if e.refuseMismatch(w, r, caller, body) {
+		if e.refuseMismatch(w, r, caller, body) || e.answerPlainCall(w, r, caller, body) {
 			return
 		}
 		r = r.WithContext(context.WithValue(r.Context(), callerKey{}, caller))

@@ -41,11 +41,7 @@ func (e *endpoint) receive(server *mcp.Server, next mcp.MethodHandler) mcp.Metho
 			}
 			result, err = e.list(ctx, callerOf(request), cursor)
 		case *mcp.CallToolRequest:
-			caller := *callerOf(request)
-			if parent, ok := request.Params.Meta[telemetry.Header].(string); ok {
-				caller.Traceparent = parent
-			}
-			result, err = e.call(ctx, &caller, request)
+			result, err = e.call(ctx, traced(*callerOf(request), request.Params.Meta), request)
 		case *mcp.ServerRequest[*mcp.InitializeParams]:
 			if err = e.openSession(server, request.Session, callerOf(request)); err == nil {
 				return next(ctx, method, request)
@@ -62,6 +58,14 @@ func (e *endpoint) receive(server *mcp.Server, next mcp.MethodHandler) mcp.Metho
 
 func callerOf(request mcp.Request) *admission.Caller {
 	return request.GetExtra().TokenInfo.Extra["caller"].(*admission.Caller)
+}
+
+// traced continues the trace that a call names in its _meta.
+func traced(caller admission.Caller, meta mcp.Meta) *admission.Caller {
+	if parent, ok := meta[telemetry.Header].(string); ok {
+		caller.Traceparent = parent
+	}
+	return &caller
 }
 
 // list gives a page of the token's tools. The first page ends with its operations.
