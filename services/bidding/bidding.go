@@ -8,7 +8,10 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/remit/remit/internal/base/ids"
+	"github.com/remit/remit/internal/base/workers"
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/platform/mesh"
 	"github.com/remit/remit/internal/platform/service"
@@ -27,6 +30,8 @@ type server struct {
 	replica string
 	// announcing keeps this replica's broadcasts in the order of what they describe.
 	announcing sync.Mutex
+	awarding   singleflight.Group
+	workers    workers.Pool
 
 	mu   sync.Mutex
 	pool *pool.Pool
@@ -52,6 +57,7 @@ func Run(ctx context.Context, deps *service.Deps) error {
 	s.broadcast(&meshv1.Presence{Hello: true})
 	s.update(s.pool.Start)
 
+	defer s.workers.Close()
 	s.register()
 	return deps.Serve(ctx, s.dispatch, every(tickEvery, func() { s.update(s.pool.Tick) }), every(announceEvery, s.announceAll))
 }

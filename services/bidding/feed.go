@@ -1,6 +1,7 @@
 package bidding
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -66,10 +67,7 @@ func (s *server) deliver(ctx context.Context, caller *grant.Grant, waiting *back
 				ready <- notice.Event
 				continue
 			}
-			group.Go(func() error {
-				ready <- s.open(ctx, caller, notice)
-				return nil
-			})
+			s.workers.Go(func() { ready <- s.open(ctx, caller, notice) })
 		}
 	})
 	group.Go(func() error {
@@ -90,29 +88,31 @@ func (s *server) open(ctx context.Context, caller *grant.Grant, notice pool.Noti
 	e, minted := notice.Envelope, &meshv1.MintDctResponse{}
 	ctx, span := telemetry.Join(telemetry.Continue(ctx, e.Traceparent), "bidding open envelope")
 	defer span.End()
-	group, both := errgroup.WithContext(ctx)
-	fetch := func(call func() error) {
-		group.Go(func() error {
-			return backoff.Persist(both, fault.IsUnavailable, func() error {
-				if notice.Stale() {
-					return fault.ErrNotFound
-				}
-				return call()
+	fetch := func(call func() error) error {
+		return backoff.Persist(ctx, fault.IsUnavailable, func() error {
+			if notice.Stale() {
+				return fault.ErrNotFound
+			}
+			return call()
+		})
+	}
+	mint := make(chan error, 1)
+	if e.Winner != caller.ID {
+		mint <- nil
+	} else {
+		s.workers.Go(func() {
+			mint <- fetch(func() (err error) {
+				request := &meshv1.MintDctRequest{EnvelopeId: e.ID, GrantId: caller.ID, Sequence: e.Sequence}
+				minted, err = mesh.Call[meshv1.MintDctResponse](ctx, s.Mesh, request)
+				return err
 			})
 		})
 	}
-	fetch(func() (err error) {
-		event, err = mesh.Call[remitv1.FeedEvent](both, s.Mesh, &meshv1.OpenEnvelopeRequest{TaskId: e.TaskID, EnvelopeId: e.ID, Sequence: e.Sequence})
+	err := fetch(func() (err error) {
+		event, err = mesh.Call[remitv1.FeedEvent](ctx, s.Mesh, &meshv1.OpenEnvelopeRequest{TaskId: e.TaskID, EnvelopeId: e.ID, Sequence: e.Sequence})
 		return err
 	})
-	if e.Winner == caller.ID {
-		fetch(func() (err error) {
-			request := &meshv1.MintDctRequest{EnvelopeId: e.ID, GrantId: caller.ID, Sequence: e.Sequence}
-			minted, err = mesh.Call[meshv1.MintDctResponse](both, s.Mesh, request)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	if err = cmp.Or(err, <-mint); err != nil {
 		// Ending the feed would only bring the agent back to the same envelope.
 		if !overtaken(err) && ctx.Err() == nil {
 			s.Log.WarnContext(ctx, "an envelope could not be opened", "envelope", e.ID, "error", err)

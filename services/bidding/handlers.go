@@ -2,6 +2,7 @@ package bidding
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -40,8 +41,7 @@ func (s *server) placeBid(ctx context.Context, caller *grant.Grant, request *rem
 		return reply, nil
 	}
 	_, reply.Won = call.(*meshv1.Award)
-	_, err = mesh.Call[meshv1.Committed](ctx, s.Mesh, call)
-	if err == nil {
+	if err = s.send(ctx, call); err == nil {
 		return reply, nil
 	}
 	// An agent that is assigned a task by name can lose the race to its own assignment.
@@ -54,6 +54,24 @@ func (s *server) placeBid(ctx context.Context, caller *grant.Grant, request *rem
 		}
 	}
 	return nil, err
+}
+
+// send gives execution a bid or an award. Agents answer a posting together, so an award first waits for any other of its attempt.
+func (s *server) send(ctx context.Context, call proto.Message) error {
+	sent := false
+	send := func() (any, error) {
+		sent = true
+		return mesh.Call[meshv1.Committed](ctx, s.Mesh, call)
+	}
+	if award, ok := call.(*meshv1.Award); ok {
+		if _, err, _ := s.awarding.Do(fmt.Sprint(award.Attempt, " ", award.TaskId), send); sent {
+			return err
+		} else if err == nil {
+			return fault.ErrBiddingClosed
+		}
+	}
+	_, err := send()
+	return err
 }
 
 func (s *server) propose(_ context.Context, request *meshv1.ProposeRequest) (reply *meshv1.ProposeResponse, _ error) {

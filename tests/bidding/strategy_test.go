@@ -2,7 +2,9 @@ package bidding_test
 
 import (
 	"math"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"google.golang.org/grpc/codes"
@@ -44,6 +46,26 @@ func TestALateAgentSeesThePostingAndTheFirstBidWins(t *testing.T) {
 	}
 	if assigned := m.event(run, "TASK_ASSIGNED"); assigned.Actor != "ada" || assigned.Cause != "first_bid" {
 		t.Errorf("assigned: %v", assigned)
+	}
+}
+
+func TestOfBidsThatComeTogetherOneWinsAndTheRestAreLate(t *testing.T) {
+	m := newMarket(t)
+	m.run(`"routing": {` + never + `}, "tasks": [{"id": "a"}]`)
+	var bids []func() string
+	for _, name := range []string{"ada", "bo", "cy", "di", "ed"} {
+		b := m.agent(name)
+		id := b.posting().TaskId
+		bids = append(bids, func() string { _, err := b.PlaceBid(m.ctx, &terms{Id: id}); return client.Reason(err) })
+	}
+	reasons := make([]string, len(bids))
+	var bidding sync.WaitGroup
+	for i, bid := range bids {
+		bidding.Go(func() { reasons[i] = bid() })
+	}
+	bidding.Wait()
+	if slices.Sort(reasons); strings.Join(reasons, " ") != strings.Repeat(" BIDDING_CLOSED", len(bids)-1) {
+		t.Errorf("the bids gave %q", reasons)
 	}
 }
 
