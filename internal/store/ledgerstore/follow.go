@@ -41,7 +41,7 @@ func (l *Ledger) Follow(ctx context.Context, nc *nats.Conn, views ...ledger.View
 			return
 		}
 		if batch := msg.Headers().Get(batchHeader); batch != "" && batch != synced {
-			if l.awaitSync(following) != nil {
+			if l.awaitSync(following, batch, msg) != nil {
 				return
 			}
 			synced = batch

@@ -147,6 +147,10 @@ func (l *Ledger) publishBatch(ctx context.Context, msgs []*nats.Msg, guards ...*
 	ctx, cancel := context.WithTimeout(ctx, publishFor)
 	defer cancel()
 	nc, id := l.writer.Conn(), ids.New("b")
+	answered := make(chan struct{})
+	l.batches.Store(id, answered)
+	defer l.batches.Delete(id)
+	defer close(answered)
 	var msg *nats.Msg
 	for i, m := range batch {
 		msg = &nats.Msg{Subject: m.Subject, Header: maps.Clone(m.Header), Data: m.Data}
@@ -176,12 +180,26 @@ func (l *Ledger) publishBatch(ctx context.Context, msgs []*nats.Msg, guards ...*
 	case ack.Count != uint64(len(batch)):
 		return 0, errors.New("the batch was acknowledged in part")
 	}
+	l.acknowledge(ack.Seq)
 	return ack.Seq - uint64(len(msgs)) + 1, nil
 }
 
-// awaitSync returns once every batch that a consumer has seen is on the disk. The server
-// shows a batch to consumers before it syncs it, but answers no get until it has.
-func (l *Ledger) awaitSync(ctx context.Context) error {
+// acknowledge notes that the server has synced all up to a sequence.
+func (l *Ledger) acknowledge(sequence uint64) {
+	for old := l.acknowledged.Load(); old < sequence && !l.acknowledged.CompareAndSwap(old, sequence); {
+		old = l.acknowledged.Load()
+	}
+}
+
+// awaitSync returns once the batch that holds a message is on the disk. The server shows a batch to consumers before it
+// syncs it, but answers no get until it has. A get may wait for the next batch too, so a process's own go by their acknowledgements.
+func (l *Ledger) awaitSync(ctx context.Context, batch string, msg jetstream.Msg) error {
+	if answered, own := l.batches.Load(batch); own {
+		<-answered.(chan struct{}) // within publishFor
+	}
+	if meta, err := msg.Metadata(); err == nil && meta.Sequence.Stream <= l.acknowledged.Load() {
+		return nil
+	}
 	return backoff.Persist(ctx, func(err error) bool { return err != nil }, func() error {
 		ctx, cancel := context.WithTimeout(ctx, publishFor)
 		defer cancel()

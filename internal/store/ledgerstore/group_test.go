@@ -103,9 +103,26 @@ func (s syncing) GetLastMsgForSubject(ctx context.Context, subject string) (*jet
 	return s.Stream.GetLastMsgForSubject(ctx, subject)
 }
 
+func TestAProcessFollowsItsOwnBatchWithoutAGet(t *testing.T) {
+	l := openEmpty(t)
+	together(t, l, 0)
+	stream, seen := syncing{l.stream, make(chan struct{}), make(chan struct{})}, make(chan *ledger.Commit, leastBatch)
+	l.stream = stream
+	var following sync.WaitGroup
+	following.Go(func() { _ = l.Follow(t.Context(), l.reader.Conn(), func(c *ledger.Commit) { seen <- c }) })
+	t.Cleanup(following.Wait)
+	defer close(stream.synced)
+	select {
+	case <-stream.asked:
+		t.Error("it asked about a batch that was acknowledged")
+	case <-seen:
+	}
+}
+
 func TestNoViewSeesABatchBeforeItIsSynced(t *testing.T) {
 	l := openEmpty(t)
 	together(t, l, 0)
+	l.acknowledged.Store(0) // as for another process's batch, or a lost answer
 	stream, seen := syncing{l.stream, make(chan struct{}), make(chan struct{})}, make(chan *ledger.Commit, leastBatch)
 	l.stream = stream
 	var following sync.WaitGroup

@@ -55,6 +55,9 @@ type Ledger struct {
 	group    group
 	guarding sync.Map // by authority subject; see publishAlone
 	fencing  *semaphore.Weighted
+	// batches has a channel for each that awaits its answer, by id. acknowledged is where the latest one ended.
+	batches      sync.Map
+	acknowledged atomic.Uint64
 	// latest is the last commit that the views have seen.
 	latest atomic.Pointer[ledger.Commit]
 	// lost ends when the stream turns out to lack what the views have seen.
