@@ -7,7 +7,7 @@ package pattern
 import (
 	"fmt"
 	"regexp/syntax"
-	"sync"
+	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 )
@@ -24,18 +24,21 @@ const (
 // ErrSize refuses patterns that are past MostSize together.
 var ErrSize = fmt.Errorf("the patterns pass their size limit of %d, in which x{1000} counts as 1,000 of x", MostSize)
 
-var cache, _ = lru.New[string, *Pattern](cached)
+// Only the cache holds programs, as plans and schemas that keep their patterns may be many.
+var (
+	patterns, _ = lru.New[string, *Pattern](cached)
+	programs, _ = lru.New[string, *syntax.Prog](cached)
+)
 
 // Pattern is a valid regular expression.
 type Pattern struct {
-	source  string
-	size    int
-	program func() (*syntax.Prog, error)
+	source string
+	size   int
 }
 
 // Parse checks and measures a pattern, in time that does not depend on its counts of repeats.
 func Parse(source string) (*Pattern, error) {
-	if p, ok := cache.Get(source); ok {
+	if p, ok := patterns.Get(source); ok {
 		return p, nil
 	}
 	tree, err := syntax.Parse(source, syntax.Perl)
@@ -44,19 +47,26 @@ func Parse(source string) (*Pattern, error) {
 	}
 	instructions, ranges := measure(tree)
 	p := &Pattern{source: source, size: max(len(source), instructions+ranges/rangesPerUnit)}
-	if p.program = p.compile; p.size <= cachedSize {
-		p.program = sync.OnceValues(p.compile)
-		cache.Add(source, p)
+	if len(source) <= cachedSize {
+		p.source = strings.Clone(source) // it may be part of a large text
+		patterns.Add(p.source, p)
 	}
 	return p, nil
 }
 
-func (p *Pattern) compile() (*syntax.Prog, error) {
+func (p *Pattern) program() (*syntax.Prog, error) {
+	if program, ok := programs.Get(p.source); ok {
+		return program, nil
+	}
 	tree, err := syntax.Parse(p.source, syntax.Perl)
 	if err != nil {
 		return nil, err
 	}
-	return syntax.Compile(tree.Simplify())
+	program, err := syntax.Compile(tree.Simplify())
+	if err == nil && p.size <= cachedSize {
+		programs.Add(p.source, program)
+	}
+	return program, err
 }
 
 // measure counts a class's ranges once, as its repeats share them.
@@ -86,11 +96,11 @@ type Tally struct {
 }
 
 // Add gives ErrSize once the patterns are past MostSize.
-func (t *Tally) Add(patterns ...*Pattern) error {
+func (t *Tally) Add(more ...*Pattern) error {
 	if t == nil {
 		return nil
 	}
-	for _, p := range patterns {
+	for _, p := range more {
 		if t.seen == nil {
 			t.seen = map[string]bool{}
 		}
