@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"context"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -61,9 +62,12 @@ func Reserve(ctx context.Context, bytes int) error {
 	if o == nil || !o.room.counts(bytes) {
 		return nil
 	}
-	if err := o.room.pool.Wait(ctx, o.room.holder, bytes); err == context.DeadlineExceeded { //nolint:errorlint // the cause is bare
-		return errNoRoom
-	} else if err != nil {
+	if deadline, set := ctx.Deadline(); set { // leave time to make the reply
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, time.Until(deadline)*2/3, errNoRoom)
+		defer cancel()
+	}
+	if err := o.room.pool.Wait(ctx, o.room.holder, bytes); err != nil {
 		return err
 	}
 	o.addReserved(bytes)
