@@ -121,7 +121,7 @@ func Default() *Config {
 		},
 		Data: ".remit",
 		Limits: Limits{
-			TokenRate: 200, EntityRate: 1000, InFlight: 1024, InFlightMiB: 128,
+			TokenRate: 200, EntityRate: 1000, InFlight: 1024, InFlightMiB: 96,
 			Runs: 50_000, RunsMiB: 320, OpenTasks: 25_000, HostedTasks: 2000,
 			ToolCalls: 8000, ServerCalls: 1280, RepliesMiB: 80,
 		},
