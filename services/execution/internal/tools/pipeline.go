@@ -52,6 +52,11 @@ func (b *Bridge) CallWith(
 // try takes a call through the steps once.
 func (b *Bridge) try(ctx context.Context, c *call, arguments []byte, options *Options) ([]byte, error) {
 	c.describe(ctx)
+	free, err := b.roomForArguments(ctx, c, len(arguments))
+	if err != nil {
+		return nil, err
+	}
+	defer free()
 
 	// Authorize. This step is pure, and nothing has been written yet.
 	if refused := c.authorize(arguments); refused != nil {

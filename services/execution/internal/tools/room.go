@@ -13,6 +13,8 @@ import (
 const (
 	// backlogFactor is how many calls to a server may be in progress, for each that the server may have at once.
 	backlogFactor = 4
+	// argumentBytes bounds the arguments of over smallArguments that are in use for one server, as each is then copied many times.
+	argumentBytes, smallArguments = 20 << 20, 64 << 10
 	// peerWait is how long a call waits for a server whose timeout only another replica knows.
 	peerWait = time.Minute
 )
@@ -31,8 +33,8 @@ type room struct {
 }
 
 type serverRoom struct {
-	accepted, turns *turns.Pool
-	results         [len(resultSteps)]*turns.Pool
+	accepted, turns, arguments *turns.Pool
+	results                    [len(resultSteps)]*turns.Pool
 }
 
 func newRoom(limits config.Limits) *room {
@@ -45,6 +47,7 @@ func (r *room) of(server string) *serverRoom {
 	s := r.servers[server]
 	if s == nil {
 		s = &serverRoom{accepted: turns.NewPool(backlogFactor * r.serverCalls), turns: turns.NewPool(r.serverCalls)}
+		s.arguments = turns.NewPool(argumentBytes)
 		for i, step := range resultSteps {
 			s.results[i] = turns.NewPool(step.atOnce)
 		}
@@ -66,7 +69,7 @@ func (b *Bridge) takeTurn(ctx context.Context, c *call) (leave func(), err error
 	}
 	giveUp := func() { all.Release(team, 1); server.accepted.Release(team, 1) }
 	if !server.turns.Take(team, 1) {
-		if err := b.awaitTurn(ctx, c, server.turns, team); err != nil {
+		if err := b.awaitTurn(ctx, c, server.turns, team, 1, c.errServerBusy()); err != nil {
 			giveUp()
 			return nil, err
 		}
@@ -75,20 +78,33 @@ func (b *Bridge) takeTurn(ctx context.Context, c *call) (leave func(), err error
 	return func() { server.turns.Release(team, 1); giveUp() }, nil
 }
 
+// roomForArguments waits until large arguments may be read. A caller that lacks the tool never waits, which would show that it exists.
+func (b *Bridge) roomForArguments(ctx context.Context, c *call, bytes int) (leave func(), err error) {
+	if bytes <= smallArguments || c.entry == nil || !c.grant.HoldsTool(c.Tool) || !c.grant.Retains(c.grant.ToolPermissions(c.Tool)...) {
+		return func() {}, nil
+	}
+	pool, team := b.room.of(c.entry.server.Name).arguments, turns.Holder{Namespace: c.namespace}
+	late := fault.Unavailable("%s was not called: its server is overloaded with large calls, past the limit of %d MiB; try again", c.Tool, argumentBytes>>20)
+	if err := b.awaitTurn(ctx, c, pool, team, bytes, late); err != nil {
+		return nil, err
+	}
+	return func() { pool.Release(team, bytes) }, nil
+}
+
 // awaitTurn waits for as long as the call itself might take, unless its caller loses the tool or the replica stops.
-func (b *Bridge) awaitTurn(ctx context.Context, c *call, pool *turns.Pool, team turns.Holder) error {
+func (b *Bridge) awaitTurn(ctx context.Context, c *call, pool *turns.Pool, team turns.Holder, amount int, late error) error {
 	patience := peerWait
 	if l := c.entry.server.link(); l != nil {
 		patience = l.Timeout()
 	}
 	ctx, unbind := c.bind(ctx)
 	defer unbind()
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, c.errServerBusy())
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, late)
 	defer cancel()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	defer context.AfterFunc(b.stopping, func() { stop(errRestarting) })()
-	return pool.Wait(ctx, team, 1)
+	return pool.Wait(ctx, team, amount)
 }
 
 var errRestarting = fault.Unavailable("the tool was not called: the service is restarting; try again")
