@@ -101,7 +101,7 @@ func (c *chains) add(commit *ledger.Commit) error {
 // end finds a missing tail, which no hash shows. NATS answers for a damaged last message as if there were none.
 func (c *chains) end() error {
 	if c.reached < c.head.Sequence {
-		return fmt.Errorf("ledger message %d is missing or damaged", c.head.Sequence)
+		return errMissing(c.head.Sequence)
 	}
 	if !c.whole || !c.oneTopic || c.last == nil || c.ended || c.head.Number > 0 || c.reached > c.seen {
 		return nil
@@ -110,6 +110,10 @@ func (c *chains) end() error {
 		return errTail(c.reached) // the views saw this run end
 	}
 	return nil
+}
+
+func errMissing(sequence uint64) error {
+	return fmt.Errorf("ledger message %d is missing or damaged", sequence)
 }
 
 func errTail(after uint64) error {

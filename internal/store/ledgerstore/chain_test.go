@@ -1,8 +1,11 @@
 package ledgerstore_test
 
 import (
+	"bytes"
 	"context"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -21,6 +24,7 @@ import (
 // store is a stream that a test may damage and purge.
 type store struct {
 	t      *testing.T
+	folder string
 	server *natsd.Server
 	nc     *nats.Conn
 	stream jetstream.Stream
@@ -34,15 +38,20 @@ func must[T any](value T, err error) T {
 }
 
 func newStore(t *testing.T) *store {
-	options := natsd.Options(t.TempDir())
-	options.SyncAlways = false
-	s := &store{t: t, server: must(natsd.Start(options))}
-	t.Cleanup(s.server.Stop)
-	s.nc = s.dial()
+	s := &store{t: t, folder: t.TempDir()}
+	s.start()
 	config := ledgerstore.Config(1, true)
 	config.DenyDelete = false
 	s.stream = must(must(jetstream.New(s.nc)).CreateStream(t.Context(), config))
 	return s
+}
+
+func (s *store) start() {
+	options := natsd.Options(s.folder)
+	options.SyncAlways = false
+	s.server = must(natsd.Start(options))
+	s.t.Cleanup(s.server.Stop)
+	s.nc = s.dial()
 }
 
 func (s *store) dial() *nats.Conn {
@@ -150,5 +159,52 @@ func TestAMissingCommitIsDataLoss(t *testing.T) {
 			_, err := l.At(t.Context(), c.missing)
 			wantLoss(t, err, "is missing or damaged")
 		})
+	}
+}
+
+// No chain shows these, and the archive would store the gap as a barrier.
+func TestAReadOfTheWholeLedgerMissesNoMessage(t *testing.T) {
+	for missing, naming := range map[uint64]string{1: "message 1 is", 3: "message 3 is", 7: "after ledger message 6"} {
+		s := newStore(t)
+		s.chain(ledger.RunTopic("r"), true, func(uint64, *ledgerv1.Record) {})
+		must(s.nc.Request("ledger.barrier", nil, time.Minute))
+		s.chain("policy", false, func(uint64, *ledgerv1.Record) {})
+		l := s.open()
+		s.follow(l)
+		must(l.Sync(t.Context()))
+		must(0, readError(t.Context(), l, ledger.AnyNamespace, ledger.AnyTopic))
+		must(0, s.stream.DeleteMsg(t.Context(), missing))
+		wantLoss(t, readError(t.Context(), l, ledger.AnyNamespace, ledger.AnyTopic), naming)
+		for _, err := range l.ReadTo(t.Context(), ledger.AnyNamespace, ledger.AnyTopic, 0, missing-1) {
+			must(0, err)
+		}
+	}
+}
+
+func TestAnotherLedgerIsNotTakenForDamage(t *testing.T) {
+	s := newStore(t)
+	s.chain("policy", false, func(uint64, *ledgerv1.Record) {})
+	l := s.open()
+	seen := must(ledger.Draft{Entry: entry("other"), Namespace: "team", Topic: "policy", Time: time.Now()}.Seal("cmt_other", 1))
+	seen.Sequence = 1
+	l.SkipTo(seen)
+	if err := <-s.follow(l); !strings.Contains(err.Error(), "came back without ledger message 1") {
+		t.Error(err)
+	}
+}
+
+func TestADamagedRecordIsNotLeftOutOfAWideRead(t *testing.T) {
+	for _, topic := range []string{ledger.AnyTopic, "run.*"} {
+		s := newStore(t)
+		for _, run := range []string{"first", "second", "third"} {
+			s.chain(ledger.RunTopic(run), true, func(uint64, *ledgerv1.Record) {})
+		}
+		s.server.Stop()
+		block := must(filepath.Glob(filepath.Join(s.folder, "jetstream", "*", "streams", ledgerstore.Stream, "msgs", "1.blk")))[0]
+		data := must(os.ReadFile(block))
+		data[bytes.Index(data, []byte("run.second"))+len("run.second")+5]++
+		must(0, os.WriteFile(block, data, 0o600))
+		s.start()
+		wantLoss(t, readError(t.Context(), s.open(), "team", topic), "ledger message")
 	}
 }

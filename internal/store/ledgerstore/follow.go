@@ -111,6 +111,9 @@ func (l *Ledger) apply(ctx context.Context, msg jetstream.Msg, views []ledger.Vi
 		err = l.extend(commit)
 	}
 	if err != nil {
+		if lost, _ := l.lostSince(ctx, l.latest.Load()); lost != nil { // which breaks chains too, and has another remedy
+			return lost
+		}
 		return l.damaged(ctx, "ledger", err)
 	}
 	if commit != nil {

@@ -66,16 +66,27 @@ func (l *Ledger) recheckAfterOutages(ctx context.Context, changes <-chan nats.St
 				continue
 			}
 		}
-		for before != nil {
-			held, err := l.holds(ctx, before)
-			if err == nil && !held {
-				l.lose(fmt.Errorf("NATS came back without ledger message %d, so it may have lost a revocation. %s", before.Sequence, Remedy))
+		for {
+			lost, err := l.lostSince(ctx, before)
+			if lost != nil {
+				l.lose(lost)
 			}
 			if err == nil || backoff.Sleep(ctx, stallAfter) != nil {
 				break
 			}
 		}
 	}
+}
+
+// lostSince gives the loss, if NATS no longer has a commit that the views have seen.
+func (l *Ledger) lostSince(ctx context.Context, seen *ledger.Commit) (lost, _ error) {
+	if seen == nil {
+		return nil, nil
+	}
+	if held, err := l.holds(ctx, seen); held || err != nil {
+		return nil, err
+	}
+	return fmt.Errorf("NATS came back without ledger message %d, so it may have lost a revocation. %s", seen.Sequence, Remedy), nil
 }
 
 func (l *Ledger) holds(ctx context.Context, commit *ledger.Commit) (bool, error) {

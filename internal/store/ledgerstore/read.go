@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"math"
 	"strings"
 
@@ -39,6 +38,19 @@ type selection struct {
 }
 
 func (s selection) subject() string { return ledger.Subject(s.namespace, s.topic) }
+
+// all reports whether it is the whole ledger. That is read with its barriers, so a missing message shows as a gap.
+func (s selection) all() bool {
+	return s.namespace == ledger.AnyNamespace && s.topic == ledger.AnyTopic
+}
+
+// filter is the subject that NATS is asked for.
+func (s selection) filter() string {
+	if s.all() {
+		return "ledger.>"
+	}
+	return s.subject()
+}
 
 // single reports whether it is one chain. A run is in one namespace, even if a reader does not know which.
 func (s selection) single() bool {
@@ -83,8 +95,8 @@ func (l *Ledger) ReadTo(ctx context.Context, namespace, topic string, after, thr
 // commits is Read without its checks. Its caller must stop at an error.
 func (l *Ledger) commits(ctx context.Context, s selection, after uint64) Commits {
 	return func(yield func(*ledger.Commit, error) bool) {
-		last, err := l.lastOnLeader(ctx, s.subject())
-		for more, promised := true, false; err == nil && after < s.through && (more || after < last); {
+		last, err := l.mustReach(ctx, s)
+		for more, promised := true, false; err == nil && after < s.through && (more || l.clustered && after < last); {
 			if !more { // a replica that is behind has answered
 				if err = backoff.Sleep(ctx, retryAfter); err != nil {
 					break
@@ -109,16 +121,22 @@ func (l *Ledger) commits(ctx context.Context, s selection, after uint64) Commits
 				return
 			}
 			for _, msg := range page {
+				if s.all() && after < s.through && msg.Sequence > after+1 {
+					yield(nil, l.damaged(ctx, "ledger", errMissing(after+1)))
+					return
+				}
 				after = msg.Sequence
 				if commit, err := l.decode(ctx, msg); (commit != nil || err != nil) && !yield(commit, err) {
 					return
 				}
 			}
-			promised = more && s.single() && !l.clustered
+			promised = more && !s.all() && !l.clustered // NATS counts a damaged message, and then skips it
 		}
 		if err != nil {
 			l.log.DebugContext(ctx, "a ledger read failed", "error", err)
 			yield(nil, errUnavailable)
+		} else if after < min(last, s.through) {
+			yield(nil, l.damaged(ctx, "ledger", errTail(after)))
 		}
 	}
 }
@@ -128,7 +146,7 @@ func (l *Ledger) pageOrTrim(ctx context.Context, s selection, after uint64) (pag
 	if trim = l.Trimmed(); !s.single() && after < through(trim) {
 		return nil, true, trim, nil
 	}
-	if page, more, err = l.page(ctx, s.subject(), after); err != nil {
+	if page, more, err = l.page(ctx, s.filter(), after); err != nil {
 		return nil, false, nil, err
 	}
 	if trim, err = l.newestTrim(ctx); err != nil || after >= through(trim) {
@@ -167,7 +185,7 @@ func (l *Ledger) at(ctx context.Context, sequence uint64) (*ledger.Commit, error
 		absent := errors.Is(err, jetstream.ErrMsgNotFound)
 		if trim, err = l.newestTrim(ctx); absent && err == nil && sequence > through(trim) && !l.clustered {
 			if missed { // twice, since a server that is closing finds nothing either
-				return nil, l.damaged(ctx, "ledger", fmt.Errorf("ledger message %d is missing or damaged", sequence))
+				return nil, l.damaged(ctx, "ledger", errMissing(sequence))
 			}
 			missed = true
 		}
@@ -209,13 +227,16 @@ func (l *Ledger) page(ctx context.Context, subject string, after uint64) (page [
 	return page, more, ctx.Err()
 }
 
-// lastOnLeader gives how far a read in a cluster must get, since any replica may answer a direct get.
-func (l *Ledger) lastOnLeader(ctx context.Context, subject string) (uint64, error) {
-	if !l.clustered {
-		return 0, nil
+// mustReach gives how far a read must get, where no chain shows that. In a cluster, any replica may answer a direct get.
+func (l *Ledger) mustReach(ctx context.Context, s selection) (uint64, error) {
+	if l.clustered {
+		sequence, _, err := lastOf(ctx, l.reader, s.filter())
+		return sequence, err
 	}
-	sequence, _, err := lastOf(ctx, l.reader, subject)
-	return sequence, err
+	if s.all() {
+		return l.Sequence(), nil
+	}
+	return 0, nil
 }
 
 // lastOf asks the stream's leader for a subject's last message. It gives zeros if there is none.
