@@ -127,3 +127,25 @@ func TestWhatIsLiveNeedsNoArchive(t *testing.T) {
 	w.want("what was written meanwhile", w.Operator.Get("/audit/events?run="+fresh).Raw, "RUN_COMPLETED")
 	w.Until("the metric clears", func() bool { return w.hasMetric(`remit_trim_blocked{cause="archive"} 0`) })
 }
+
+func TestAnAbsentArchiveDoesNotTellMissingFromForbidden(t *testing.T) {
+	w := startTrimming(t)
+	stranger := w.Register("stranger", "human", `{"actions": ["run", "verify", "audit", "admin"], "flows": ["other"], "capabilities": ["*"]}`)
+	w.trim()
+	recent, unknown := w.Operator.Run(`"task": {"id": "t", "required_capabilities": ["nobody"]}`), "run_"+strings.Repeat("a", 24)
+	compare := func() {
+		for _, route := range []string{
+			"GET /runs/ID", "POST /runs/ID/cancel", "POST /runs/ID/retry", "GET /task/ID.t", "GET /task/ID.t/artifact", "GET /task/ID/stream",
+			"GET /audit/events?run=ID", "GET /audit/export?run=ID",
+		} {
+			forbidden, missing := stranger.Do(strings.Replace(route, "ID", recent, 1), ""), stranger.Do(strings.Replace(route, "ID", unknown, 1), "")
+			if forbidden.Status != missing.Status {
+				t.Errorf("%s: forbidden is %d, and missing is %d", route, forbidden.Status, missing.Status)
+			}
+		}
+	}
+	compare()
+	w.takeArchiveAway()
+	compare()
+	w.Operator.Do("GET /runs/"+recent, "").Want(http.StatusOK)
+}

@@ -95,7 +95,9 @@ func add[T any, Req mesh.Message[T]](
 			return nil, err
 		}
 		call.Body = nil // or a long call would keep this copy too
-		return handle(ctx, caller, request, call.Outbox)
+		run, began := runIn(request.ProtoReflect()), time.Now()
+		reply, err := handle(ctx, caller, request, call.Outbox)
+		return reply, deps.alike(ctx, run, began, err)
 	})
 }
 

@@ -50,6 +50,7 @@ func (l *Ledger) history(ctx context.Context, trim *ledger.Commit, s selection, 
 		messages := l.archive.Messages(ctx, after, end)
 		if s.single() {
 			messages = l.archive.Subject(ctx, trim.Trim(), s.subject(), after)
+			l.sought.Add(s.topic, time.Now())
 		}
 		for m, err := range messages {
 			if err == nil && (m.Sequence > end || !ledger.Matches(s.subject(), m.Subject)) {
@@ -60,6 +61,23 @@ func (l *Ledger) history(ctx context.Context, trim *ledger.Commit, s selection, 
 			}
 		}
 	}
+}
+
+// SeekRun looks for a run in the archive, as a read of an unknown run does, unless one has since a time. It gives only the archive's failure.
+func (l *Ledger) SeekRun(ctx context.Context, id string, since time.Time) error {
+	trim, topic := l.Trimmed(), ledger.RunTopic(id)
+	if sought, _ := l.sought.Get(topic); trim == nil || !sought.Before(since) {
+		return nil
+	}
+	if l.archive == nil {
+		return l.archiveFailed(ctx, errNoArchive)
+	}
+	for _, err := range l.archive.Subject(ctx, trim.Trim(), ledger.Subject(ledger.AnyNamespace, topic), 0) {
+		if err != nil {
+			return l.archiveFailed(ctx, err)
+		}
+	}
+	return nil
 }
 
 // kept reports whether the views know all that a selection has from after to end.

@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/semaphore"
@@ -46,6 +47,8 @@ type Ledger struct {
 	archive       *archive.Archive
 	keeper        Keeper
 	warnOfArchive rate.Sometimes
+	// sought has when each topic was last looked up in the archive.
+	sought *lru.Cache[string, time.Time]
 	// trimmed is the last trim that the views have seen. NATS is known to have purged up to purged.
 	trimmed atomic.Pointer[ledger.Commit]
 	purged  atomic.Uint64
@@ -100,6 +103,7 @@ func Open(ctx context.Context, nc *nats.Conn, log *slog.Logger) (*Ledger, error)
 	l.lost, l.lose = context.WithCancelCause(context.Background())
 	l.progress.waiting = map[uint64]chan struct{}{}
 	l.warnOfArchive.Interval = time.Minute
+	l.sought, _ = lru.New[string, time.Time](1024) // fails only for a size below 1
 	l.fencing = semaphore.NewWeighted(mostFenced)
 	l.epoch.Store(1)
 	return l, nil
