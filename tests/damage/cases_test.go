@@ -149,7 +149,7 @@ func TestEachKindOfDamage(t *testing.T) {
 	})
 }
 
-func TestADamagedNewestTailIsWrittenAgainOnceRemoved(t *testing.T) {
+func TestADamagedNewestTailIsWrittenAgain(t *testing.T) {
 	t.Parallel()
 	f := record(t, archived, 0)
 	tr := f.try(t, f.stopped)

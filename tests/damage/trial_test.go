@@ -163,9 +163,6 @@ func (t *trial) follow(found []check.Finding) {
 	case says("Put the object back"):
 		putBack(filepath.Join("archive", found[0].Path))
 	case says("restart monitoring"):
-		if says("remove that object") {
-			must.Get(0, os.Remove(t.path(filepath.Join("archive", found[0].Path))))
-		}
 		g := must.Get(t.start())
 		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) { // it gives no signal
 			if read, err := host.Check(t.Context(), t.cfg, quiet, func(check.Finding) {}); err == nil && read.Damaged == 0 {

@@ -25,11 +25,11 @@ func (r *reader) inArchive(damage error, sequence uint64) Finding {
 	return f
 }
 
-// atEnd describes damage to the newest tail, which is named by its first sequence. No writer goes on without knowing where that ends.
+// atEnd describes damage to the newest tail, which is named by its first sequence.
 func (r *reader) atEnd(damage error) Finding {
 	f := r.inArchive(damage, 0)
 	if first, _ := strconv.ParseUint(path.Base(f.Path), 10, 64); first > r.trim.GetThrough() {
-		f.Sequence, f.Remedy = first, removeObject
+		f.Sequence, f.Remedy = first, archiveAgain
 	}
 	return f
 }

@@ -31,7 +31,6 @@ const (
 	restorePayloads = "Stop the services, and run `remit restore FILE` with a backup, or `remit restore` if there is an archive"
 	archiveAgain    = "NATS still has that part: restart monitoring, which writes it again, as it does every six hours"
 	putBack         = "Put the object back from a copy of the archive, or from an earlier version in its bucket"
-	removeObject    = "NATS still has that part: remove that object, and restart monitoring, which writes it again"
 	indexAgain      = "Stop the services, and run `remit restore`, which builds the index again"
 	nothingLost     = "Nothing is lost: snapshots are a cache, and a service replaces what it cannot use"
 	startDev        = "Start `remit dev`, which mends it"

@@ -24,7 +24,7 @@ var (
 	ErrDamaged = errors.New("the archive is damaged")
 	// ErrForked means that the archive holds commits that the ledger does not.
 	ErrForked = errors.New("the archive belongs to another ledger, or this one was restored from an older backup. " +
-		"Nothing is written to it: restore from it with `remit restore`, or set retention.archive to an empty place")
+		"Nothing is written to it: restore from it with `remit restore`, or, if this ledger has never been trimmed, set retention.archive to an empty place")
 	// ErrNoCommit is for a sequence that is a barrier's.
 	ErrNoCommit = errors.New("the ledger has no commit at that sequence")
 )

@@ -3,6 +3,7 @@ package archive
 import (
 	"context"
 	"errors"
+	"math"
 	"time"
 )
 
@@ -51,4 +52,35 @@ func (a *Archive) Mend(ctx context.Context, sequence uint64, ledger Ledger) erro
 		}
 	}
 	return err
+}
+
+// MendEnd takes an error from reading the archive's end, and gives it back unless it is damage to the newest tail, none of which
+// has been trimmed. It then cuts that tail back to the ledger's first commit there, and Append goes on from that. Every writer
+// stores the same, so one that was paused takes nothing away.
+func (a *Archive) MendEnd(ctx context.Context, failure error, trim Trim, ledger Ledger) error {
+	damage, ok := errors.AsType[*Damage](failure)
+	if !ok {
+		return failure
+	}
+	firsts, err := a.numbers(ctx, tailsPrefix)
+	if err != nil || len(firsts) == 0 {
+		return failure
+	}
+	first := firsts[len(firsts)-1]
+	if damage.Object != numbered(tailsPrefix, first) || first <= trim.GetThrough() {
+		return failure
+	}
+	if err := ignore(a.Agrees(ctx, first-1, ledger), ErrNoCommit); err != nil {
+		return err
+	}
+	for m, err := range ledger(first-1, math.MaxUint64) {
+		if err != nil {
+			return err
+		}
+		if last := a.segmentOf(first).Last; m.Sequence > last {
+			return a.putPack(ctx, damage.Object, replace, bounds{first, last}, listed(nil))
+		}
+		return a.putPack(ctx, damage.Object, replace, bounds{first, m.Sequence}, listed([]Message{m}))
+	}
+	return failure
 }

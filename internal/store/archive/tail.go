@@ -92,6 +92,25 @@ func (a *Archive) Append(ctx context.Context, first, last uint64, messages []Mes
 	return err
 }
 
+// Agrees gives ErrForked unless the ledger has the same last commit up to a sequence that is stored. A commit has a random id,
+// and only a writer that agrees adds to the archive, so all before it is the same too.
+func (a *Archive) Agrees(ctx context.Context, through uint64, ledger Ledger) error {
+	last, err := a.Last(ctx, through)
+	if err != nil {
+		return err
+	}
+	var ours []Message
+	for m, err := range ledger(last.Sequence-1, through) {
+		if err != nil {
+			return err
+		}
+		if ours = append(ours, m); len(ours) > 1 { // which is one too many
+			break
+		}
+	}
+	return a.compare(ctx, bounds{last.Sequence, through}, ours)
+}
+
 // compare ignores inline payloads, since either side may have erased some.
 func (a *Archive) compare(ctx context.Context, b bounds, messages []Message) error {
 	err := each(bodiesOf(a.Messages(ctx, b.First-1, b.Last)), func(stored Message) error {

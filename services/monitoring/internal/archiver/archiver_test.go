@@ -165,6 +165,37 @@ func TestThePatrolWritesAgainWhatIsDamagedOrMissing(t *testing.T) {
 	}
 }
 
+func TestADamagedNewestTailIsWrittenAgainFromItsOwnLedgerAlone(t *testing.T) {
+	t.Parallel()
+	w, other := start(t), start(t)
+	other.dir = w.dir
+	for _, inTable := range []bool{true, false} {
+		for range 3 {
+			w.run("kept", nil)
+			other.run("foreign", nil)
+		}
+		w.check(w.round(w.archiver()))
+		newest := slices.Max(must(filepath.Glob(filepath.Join(w.dir, "tail", "*"))))
+		data := must(os.ReadFile(newest))
+		data[map[bool]int{true: len(data) - 1, false: 50}[inTable]]++
+		w.check(os.WriteFile(newest, data, 0o600))
+
+		if err := other.round(other.archiver()); !errors.Is(err, archive.ErrForked) {
+			t.Errorf("another ledger got %v", err)
+		}
+		a, ctx := w.archiver(), t.Context()
+		trim := &ledgerv1.LedgerTrimmed{Through: w.Ledger.Sequence()}
+		if err := a.Archive.MendEnd(ctx, a.agree(ctx), trim, a.messages(ctx)); !errors.Is(err, archive.ErrDamaged) {
+			t.Errorf("with the tail the only copy, mending gave %v", err)
+		}
+		if !slices.Equal(must(os.ReadFile(newest)), data) {
+			t.Error("the tail was replaced")
+		}
+		w.check(w.round(a))
+		w.wantCopy()
+	}
+}
+
 func TestItCatchesUpAfterTheArchiveWasAway(t *testing.T) {
 	t.Parallel()
 	w := start(t)

@@ -50,7 +50,7 @@ func (a *Archiver) copy(ctx context.Context) error {
 
 func (a *Archiver) copyBatch(ctx context.Context, head uint64) (done bool, _ error) {
 	if head != a.idleAt || !a.own.Load() {
-		if err := a.agree(ctx); err != nil {
+		if err := a.agreeOrMend(ctx); err != nil {
 			return false, err
 		}
 	}
@@ -108,8 +108,23 @@ func (a *Archiver) batch(ctx context.Context, head uint64, most int) (batch []ar
 	return batch, erasures, false, nil
 }
 
-// agree finds the archive's end, and makes sure that the ledger has the same last commit. A commit has a random id, and only
-// a writer that agrees adds to the archive, so all before it is the same too.
+// agreeOrMend is agree, which nothing else can follow while the archive's end is damaged.
+func (a *Archiver) agreeOrMend(ctx context.Context) error {
+	damage := a.agree(ctx)
+	if !errors.Is(damage, archive.ErrDamaged) {
+		return damage
+	}
+	if _, err := a.Ledger.Sync(ctx); err != nil { // to know of every trim and erasure
+		return err
+	}
+	if err := a.timed(func() error { return a.Archive.MendEnd(ctx, damage, a.Ledger.Trimmed().Trim(), a.messages(ctx)) }); err != nil {
+		return err
+	}
+	a.report(ctx, "writing a part of the archive again", damage)
+	return a.agree(ctx)
+}
+
+// agree finds the archive's end, and makes sure that the ledger is the same up to there.
 func (a *Archiver) agree(ctx context.Context) error {
 	end, err := a.Archive.End(ctx)
 	if err != nil || end == a.end && a.own.Load() {
@@ -126,20 +141,7 @@ func (a *Archiver) agree(ctx context.Context) error {
 		a.resumed = false
 	}
 	if end > 0 {
-		last, err := a.Archive.Last(ctx, end)
-		if err != nil {
-			return err
-		}
-		var ours []archive.Message
-		for m, err := range a.messages(ctx)(last.Sequence-1, end) {
-			if err != nil {
-				return err
-			}
-			if ours = append(ours, m); len(ours) > 1 { // which is one too many
-				break
-			}
-		}
-		if err := a.Archive.Append(ctx, last.Sequence, end, ours); err != nil {
+		if err := a.Archive.Agrees(ctx, end, a.messages(ctx)); err != nil {
 			return err
 		}
 	}
