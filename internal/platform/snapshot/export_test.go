@@ -11,11 +11,15 @@ import (
 
 const (
 	SaveEvery   = saveEvery
+	SaveBytes   = saveBytes
 	BlockBytes  = blockBytes
 	MostPatches = mostPatches
 )
 
 var Formats = formats
+
+// Due reports whether Run would save at once.
+func (s *Store) Due() bool { return len(s.due) > 0 }
 
 // SaveNow does what Run does at each turn.
 func (s *Store) SaveNow(ctx context.Context) (saveErr, shareErr error) {

@@ -16,12 +16,19 @@ import (
 const (
 	// saveEvery is how many ledger messages a start after a crash may have to read.
 	saveEvery = 10_000
+	// saveBytes is how much of the ledger may be in memory, waiting for a save.
+	saveBytes = 32 << 20
 	// lastShareFor bounds how long sharing may hold up a stop.
 	lastShareFor = 3 * time.Second
 )
 
 // schedule spaces larger snapshots further apart, so that their cost for each commit is constant. It needs the lock.
-func (s *Store) schedule(commits int) { s.next = s.last.Sequence + uint64(max(saveEvery, commits)) }
+func (s *Store) schedule(commits int) {
+	s.next, s.room = s.last.Sequence+uint64(max(saveEvery, commits)), saveBytes
+	if s.saved != nil {
+		s.room = max(saveBytes, s.saved.size/4)
+	}
+}
 
 // Run saves and shares snapshots as the ledger grows, at each period if it has grown at all, and once more when ctx ends.
 // It calls beforeWrite between taking each snapshot and writing it.

@@ -63,7 +63,9 @@ type Store struct {
 	last      *ledger.Commit
 	// next is the sequence at which a snapshot falls due, and erased that of the last erasure on request.
 	next, erased uint64
-	version      uint32
+	// room is how many more bytes of commits may come before one falls due.
+	room    int64
+	version uint32
 }
 
 // Summary is a view whose state depends on commits that a snapshot drops. S is encoded with gob.
@@ -85,7 +87,7 @@ type summary struct {
 
 func newStore(grants *grant.Tree, log *slog.Logger) *Store {
 	s := &Store{
-		log: log, damaged: func() {}, hide: func(c *ledger.Commit) *ledger.Commit { return c }, due: make(chan struct{}, 1), next: saveEvery,
+		log: log, damaged: func() {}, hide: func(c *ledger.Commit) *ledger.Commit { return c }, due: make(chan struct{}, 1), next: saveEvery, room: saveBytes,
 		refused: map[uint64]bool{}, summaries: map[string]summary{}, files: map[string]*File{}, journal: newJournal(grants),
 	}
 	s.open, s.close = context.WithCancel(context.Background())
@@ -163,7 +165,7 @@ func (s *Store) Apply(commit *ledger.Commit) {
 			s.erased = commit.Sequence
 		}
 	}
-	if commit.Sequence >= s.next {
+	if s.room -= int64(commit.Size()); commit.Sequence >= s.next || s.room <= 0 {
 		signal(s.due)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/remit/remit/internal/authz/grant"
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/platform/service"
 	"github.com/remit/remit/internal/platform/snapshot"
@@ -349,6 +351,29 @@ func TestSnapshotsAreSavedAsTheLedgerGrows(t *testing.T) {
 			return
 		} else if time.Now().After(deadline) {
 			t.Fatal(err)
+		}
+	}
+}
+
+func TestAFewLargeCommitsMakeASnapshotDue(t *testing.T) {
+	store := snapshot.Open(t.TempDir(), "test", grant.NewTree(), slog.New(slog.DiscardHandler))
+	defer store.Close()
+	draft := ledger.Draft{Namespace: "team", Topic: "tool.a", Entry: ledger.Entry{
+		Events: []*ledgerv1.Event{{}}, Attachments: []*ledgerv1.Attachment{{Data: make([]byte, snapshot.SaveBytes/2)}},
+	}}
+	for i := range uint64(4) {
+		commit, err := draft.Seal("cmt", 1)
+		if err != nil {
+			t.Fatal(err)
+		}
+		commit.Sequence, draft.After = i+1, commit.Head()
+		if store.Apply(commit); store.Due() != (i%2 == 1) {
+			t.Fatalf("after commit %d, due is %v", i+1, store.Due())
+		}
+		if store.Due() {
+			if err := errors.Join(store.SaveNow(t.Context())); err != nil {
+				t.Fatal(err)
+			}
 		}
 	}
 }
