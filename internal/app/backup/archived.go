@@ -91,6 +91,25 @@ func (r *restore) checkArchive(ctx context.Context, operator string, payloads bo
 	return err
 }
 
+// readDeletions tells a plan of those among the trimmed commits that it skipped. An erasure can be trimmed before it has
+// reached the archive's payloads. It goes on past damage, which must not keep what is lost from coming back.
+func (r *restore) readDeletions(ctx context.Context, p *plan) error {
+	for after, through := uint64(0), p.after.GetThrough(); after < through; {
+		reached := through
+		for m, err := range r.archive.Messages(ctx, after, through) {
+			if d, damaged := errors.AsType[*archive.Damage](err); damaged {
+				reached = d.Last
+			} else if err != nil {
+				return err
+			} else if commit, _ := message(m).commit(); commit != nil {
+				p.noteDeletions(commit)
+			}
+		}
+		after = reached
+	}
+	return nil
+}
+
 // rewind sets aside what the gateway's archive has past the plan's end. The archive would otherwise refuse the new commits that take those sequences.
 func (r *restore) rewind(ctx context.Context, p *plan) error {
 	if r.archived == nil || r.address != r.Retention.Archive {

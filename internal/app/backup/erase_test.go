@@ -56,3 +56,28 @@ func TestWhatTheReleaseStoredCanBeErasedAndStaysSoInABackup(t *testing.T) {
 	refused(t, g.verify("", must(audit.Newest(folder))), "")
 	must(g.Operator.GetFlow(t.Context(), &remitv1.GetFlowRequest{Name: "brief", Version: 1}))
 }
+
+func TestARestoreHonoursATrimmedErasureThatTheArchiveMissed(t *testing.T) {
+	t.Parallel()
+	dir, earlier := t.TempDir(), t.TempDir()
+	g := start(t, func(cfg *config.Config) {
+		restoreFixture(t, cfg, released)
+		cfg.Retention.Archive = "file://" + dir
+	})
+	refused(t, g.Stop(), "")
+	payloads := filepath.Join(dir, "payloads")
+	copyFolder(t, payloads, earlier)
+	g.resume()
+	_, ids := g.readable()
+	var erased uint32
+	for _, id := range ids {
+		erased += must(g.Operator.Erase(t.Context(), &remitv1.EraseRequest{Id: id})).Erased
+	}
+	g.trimAll()
+	refused(t, g.Stop(), "")
+	remove(t, payloads)
+	copyFolder(t, earlier, payloads)
+	if restored := must(g.restore("", false)); erased == 0 || restored.Chunks > 0 {
+		t.Errorf("%d payloads were erased, and %d came back", erased, restored.Chunks)
+	}
+}

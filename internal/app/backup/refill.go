@@ -16,7 +16,7 @@ func (m message) isSlot() bool { return strings.HasPrefix(m.Subject, "payload.sl
 
 // refill stores the payloads that NATS lacks, unless skip says no, and counts them. A payload
 // is named by its digest, so any copy will do. A slot changes, so the one that NATS has stays.
-func refill(ctx context.Context, js jetstream.JetStream, from source, skip func(message) bool) (n int64, _ error) {
+func refill(ctx context.Context, js jetstream.JetStream, from source, skip func(message) (bool, error)) (n int64, _ error) {
 	stream, err := js.Stream(ctx, payloadstore.Stream)
 	if err != nil {
 		return 0, err
@@ -24,9 +24,6 @@ func refill(ctx context.Context, js jetstream.JetStream, from source, skip func(
 	before := stream.CachedInfo().State
 	err = load(ctx, js, func(each func(message) error) error {
 		return from(func(m message) error {
-			if skip(m) {
-				return nil
-			}
 			if before.Msgs > 0 {
 				held, err := stream.GetLastMsgForSubject(ctx, m.Subject)
 				if err == nil && (bytes.Equal(held.Data, m.Data) || m.isSlot() && held.Sequence <= before.LastSeq) {
@@ -34,6 +31,9 @@ func refill(ctx context.Context, js jetstream.JetStream, from source, skip func(
 				} else if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
 					return fmt.Errorf("read the payload store: %w", err)
 				}
+			}
+			if skipped, err := skip(m); skipped || err != nil {
+				return err
 			}
 			n++
 			return each(m)

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/remit/remit/internal/authz/keyring"
 	"github.com/remit/remit/internal/store/audit"
@@ -135,11 +136,17 @@ func (r *restore) refill(ctx context.Context, p *plan, backup *origin, exact boo
 	if err := createOthers(ctx, r.js, r.Replicas); err != nil || r.preparing {
 		return err
 	}
+	trimmed := sync.OnceValue(func() error { return r.readDeletions(ctx, p) })
 	for _, o := range origins {
 		if o == nil {
 			continue
 		}
-		n, err := refill(ctx, r.js, o.payloads, func(m message) bool { return p.deleted(m.Subject) })
+		n, err := refill(ctx, r.js, o.payloads, func(m message) (_ bool, err error) {
+			if o == r.archived && !m.isSlot() && !p.deleted(m.Subject) {
+				err = trimmed()
+			}
+			return p.deleted(m.Subject), err
+		})
 		if err != nil {
 			return fmt.Errorf("restore the payloads: %w", err)
 		}

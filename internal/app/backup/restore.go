@@ -203,7 +203,7 @@ func (r *restore) mendPayloads(ctx context.Context, backup *origin, refusal erro
 	if err := createOthers(ctx, r.js, r.Replicas); err != nil {
 		return Summary{}, err
 	}
-	n, err := refill(ctx, r.js, backup.payloads, func(m message) bool { return m.isSlot() || p.deleted(m.Subject) })
+	n, err := refill(ctx, r.js, backup.payloads, func(m message) (bool, error) { return m.isSlot() || p.deleted(m.Subject), nil })
 	if err == nil && n == 0 {
 		return Summary{}, refusal
 	}

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/maphash"
@@ -100,10 +101,15 @@ func (s *survey) apply(commit *ledger.Commit) {
 			}
 		case *ledgerv1.Event_LedgerTrimmed:
 			s.trim = e.LedgerTrimmed
-		case *ledgerv1.Event_PayloadDeleted:
-			s.erased[maphash.String(s.seed, "payload."+e.PayloadDeleted.Folder)] = true
-		case *ledgerv1.Event_PayloadErased:
-			s.erased[maphash.String(s.seed, "payload."+e.PayloadErased.Folder)] = true
+		}
+	}
+	s.noteDeletions(commit)
+}
+
+func (s *survey) noteDeletions(commit *ledger.Commit) {
+	for _, e := range commit.Events {
+		if folder := cmp.Or(e.GetPayloadDeleted().GetFolder(), e.GetPayloadErased().GetFolder()); folder != "" {
+			s.erased[maphash.String(s.seed, "payload."+folder)] = true
 		}
 	}
 }
