@@ -2,7 +2,6 @@ package execution
 
 import (
 	"context"
-	"errors"
 	"testing"
 	"time"
 
@@ -43,8 +42,8 @@ func TestAnExpiringInputThatStartsNoRunIsErased(t *testing.T) {
 	want := func(what string, refs []*ledgerv1.Payload, stored bool) {
 		t.Helper()
 		for _, ref := range refs {
-			if _, err := m.Payloads.Load(ctx, ref, nil); errors.Is(err, fault.ErrNotFound) == stored {
-				t.Errorf("%s: reading gave %v, and stored should be %v", what, err, stored)
+			if must(m.Payloads.Holds(ctx, payload.Alone(ref))) != stored { // no commit names a stray, so nothing ever loads one
+				t.Errorf("%s: stored should be %v", what, stored)
 			}
 		}
 	}

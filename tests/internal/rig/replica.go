@@ -111,8 +111,10 @@ type link struct {
 }
 
 func (l link) Dial(network, address string) (_ net.Conn, err error) {
-	l.Conn, err = net.Dial(network, address)
-	return l, err
+	if l.Conn, err = net.Dial(network, address); err != nil {
+		return nil, err // the client closes any connection that it is given
+	}
+	return l, nil
 }
 
 func (l link) Read(p []byte) (int, error) {
