@@ -509,6 +509,7 @@ type TaskInput struct {
 	Item   *Json                  `protobuf:"bytes,2,opt,name=item,proto3" json:"item,omitempty"`
 	Inputs *Json                  `protobuf:"bytes,3,opt,name=inputs,proto3" json:"inputs,omitempty"`
 	// Why they are all left out: not_started, erased, or too_large if they come to more than 4 MiB.
+	// It is withheld if only `inputs` is left out, because the caller may not read the run.
 	Missing       string `protobuf:"bytes,4,opt,name=missing,proto3" json:"missing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

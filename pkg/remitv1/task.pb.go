@@ -1310,7 +1310,7 @@ type Approval struct {
 	Labels       []string `protobuf:"bytes,17,rep,name=labels,proto3" json:"labels,omitempty"`
 	LabelOrigins []*Label `protobuf:"bytes,18,rep,name=label_origins,json=labelOrigins,proto3" json:"label_origins,omitempty"`
 	Namespace    string   `protobuf:"bytes,19,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	// The validators, less those who have passed it.
+	// The registered validators who may still give a verdict, and any groups.
 	WaitingFor []string `protobuf:"bytes,20,rep,name=waiting_for,json=waitingFor,proto3" json:"waiting_for,omitempty"`
 	// Whether it waits for the reader's own verdict.
 	CanJudge bool `protobuf:"varint,21,opt,name=can_judge,json=canJudge,proto3" json:"can_judge,omitempty"`

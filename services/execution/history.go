@@ -26,7 +26,7 @@ func findHistory(caller *grant.Grant, state *run.State, name string) (*run.Task,
 func showHistory(caller *grant.Grant, r *run.Reader, t *run.Task) (*remitv1.TaskHistory, label.Set) {
 	history, labels := r.ShowHistory(t, caller.Actor(), access.Allows(caller, "GetRun", r.Facts()))
 	if stage := history.OpenStage; stage != nil {
-		stage.CanJudge = access.Allows(caller, "Verify", access.Verdict{Namespace: r.Namespace, Stage: t.OpenStage}) && !t.HasPassed(caller.Entity.GetId())
+		stage.CanJudge = access.Allows(caller, "Verify", access.Verdict{Namespace: r.Namespace, Stage: t.OpenStage}) && !t.HasPassed(caller.Actor())
 	}
 	if access.Allows(caller, "GetTask", access.Attempts(r.Facts())) && !t.Binds(caller.Entity.GetId()) {
 		allowances, quoted := r.ShowAllowances(t)
@@ -40,7 +40,7 @@ func (s *server) readInput(ctx context.Context, caller *grant.Grant, ref runner.
 	sequence, err := s.runs.Do(ctx, ref, func(tx *run.Tx) error {
 		t, err := findHistory(caller, tx.State, name)
 		if ref.Namespace = tx.Namespace; err == nil {
-			input, labels, err = tx.ReadInput(t, caller.Actor())
+			input, labels, err = tx.ReadInput(t, caller.Actor(), access.Allows(caller, "GetRun", tx.Facts()))
 		}
 		return err
 	})

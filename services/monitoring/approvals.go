@@ -3,10 +3,12 @@ package monitoring
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/remit/remit/internal/authz/access"
 	"github.com/remit/remit/internal/authz/grant"
 	"github.com/remit/remit/internal/base/page"
+	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/store/ledger"
 	"github.com/remit/remit/internal/store/payload"
 	"github.com/remit/remit/pkg/remitv1"
@@ -57,7 +59,12 @@ func (s *server) listApprovals(ctx context.Context, caller *grant.Grant, request
 		if err := s.LabelReader(ctx, caller, stage.Namespace, stage.Labels); err != nil {
 			return nil, err
 		}
-		approval := stage.Public()
+		approval := stage.Public(func(name string) *ledgerv1.Actor {
+			if g := s.Grants.Entity(stage.Namespace, name, time.Now()); g != nil {
+				return g.Actor()
+			}
+			return nil
+		})
 		approval.Clears = slices.DeleteFunc(slices.Clone(stage.Pending.Clears), func(name string) bool { return !s.Labels.Clearable(name, stage.Namespace) })
 		if approval.CanJudge = stage.WaitsFor(caller); stage.Admits(caller) {
 			if approval.VerificationPrompt, err = s.text(ctx, stage.Pending.Prompt, func([]byte) []byte { return stage.Prompt }); err != nil {

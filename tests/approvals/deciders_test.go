@@ -36,6 +36,8 @@ func TestAQuorumIsOfDistinctPeopleOtherThanTheOwner(t *testing.T) {
 	decide(w.ana, id, w.digest(id), true).Want(http.StatusNotFound)
 	equal(t, w.approve(w.ben, id), "pending")
 	w.refused(decide(w.ben.Derive(verifies), id, w.digest(id), true), http.StatusConflict, "ALREADY_DECIDED")
+	w.Operator.Do("DELETE /entities/ben", "").Want(http.StatusOK)
+	w.refused(decide(w.Register("ben", "human", verifies), id, w.digest(id), true), http.StatusConflict, "ALREADY_DECIDED")
 	w.hold(w.assistant, `{}`)
 	equal(t, w.approve(w.Register("cy", "human", verifies), id), "approved")
 	try(w.assistant, `{}`).Want(http.StatusOK)

@@ -24,6 +24,7 @@ func TestAReviewHasItsWholeStory(t *testing.T) {
 	w.has(history(w.ben, task), "[submitter,open_stage.passed_by,open_stage.waiting_for,open_stage.if_rejected,open_stage.can_judge]",
 		`["ana",["ben"],["cleo"],"next_attempt",false]`)
 	w.has(history(w.cleo, task), "open_stage.can_judge", "true")
+	w.has(w.cleo.Get("/approvals"), "approvals.0.waiting_for", `["cleo"]`)
 
 	w.judge(w.cleo, task, false, "too much")
 	w.win(w.agent, task).Submit(`"second"`)
@@ -33,6 +34,30 @@ func TestAReviewHasItsWholeStory(t *testing.T) {
 
 	w.ana.Do("POST /runs/"+run+"/cancel", `{"reason": "wrong order"}`).Want(http.StatusOK)
 	w.has(history(w.ben, task), "[run_state,cancelled_by,cancel_reason,open_stage]", `["cancelled","ana","wrong order"]`)
+}
+
+func TestANameThatIsRegisteredAgainHasNoSecondVote(t *testing.T) {
+	w := start(t)
+	task := w.submit("{}", `{"id": "draft", "verification_policy": "human", "validators": ["ben", "cleo"], "quorum": 2}`) + ".draft"
+	w.win(w.agent, task).Submit("1")
+	w.judge(w.ben, task, true, "")
+	w.Operator.Do("DELETE /entities/ben", "").Want(http.StatusOK)
+	ben := w.Register("ben", "human", `{"actions": ["verify"]}`)
+	ben.Do("POST /task/"+task+"/verify", `{"passed": true, "digest": %s}`, ben.Get("/task/"+task).Get("digest").Raw).Want(http.StatusConflict)
+	w.has(history(ben, task), "open_stage.[waiting_for,can_judge]", `[["cleo"],false]`)
+	w.has(ben.Get("/approvals"), "approvals", "[]")
+	w.judge(w.cleo, task, true, "")
+	w.has(w.cleo.Get("/task/"+task), "state", `"completed"`)
+}
+
+func TestAValidatorReadsNoOtherTasksArtifact(t *testing.T) {
+	w := start(t)
+	run := w.submit(`{"order": "A-17"}`, `{"id": "look"}, {"id": "draft", "depends_on": ["look"], "verification_policy": "human", "validators": ["ben"]}`)
+	w.win(w.agent, run+".look").Submit(`"private"`)
+	w.win(w.agent, run+".draft").Submit("1")
+	w.ben.Do("GET /task/"+run+".look/artifact", "").Want(http.StatusNotFound)
+	w.has(w.ben.Get("/task/"+run+".draft?input=true"), "input", `{"input":{"order":"A-17"},"missing":"withheld"}`)
+	w.has(w.ana.Get("/task/"+run+".draft?input=true"), "input.[inputs,missing]", `[{"look":"private"}]`)
 }
 
 func TestAValidatingAgentGetsNoHistory(t *testing.T) {

@@ -34,6 +34,14 @@ func TestATasksRefusalNamesItsRule(t *testing.T) {
 	w.has(history(nosy.Caller, run+".pay"), "allowances", "")
 }
 
+func TestARefusalHasTheLabelsOfTheValuesThatItQuotes(t *testing.T) {
+	w := start(t)
+	run := w.ana.Run(`"input": {"order": "A-17"}, "spec": {"name": "refunds", "input_labels": ["mail"], "tasks": [{"id": "all", "execution_model": "pipeline",
+		"tools": [{"name": "echo", "where": "args.path == ${{ input.order }}"}], "tasks": [{"id": "pay", "input": {}, "tools": [{"name": "echo"}]}]}]}`)
+	w.win(w.agent, run+".all.pay").Call("echo", `{"path": "B-2"}`).Want(http.StatusNotFound)
+	w.has(w.Operator.Get("/audit/events?type=TOOL_REFUSED"), "events.0.[refused_by.rules.0.condition,labels]", `["args.path == \"A-17\"",["mail"]]`)
+}
+
 func TestAGrantsAndAPolicysRefusalsNameTheirRules(t *testing.T) {
 	w := start(t)
 	w.Operator.Do("POST /policy", `{"policy": {

@@ -27,7 +27,7 @@ func (a *app) showTask(ctx context.Context, gateway remote, id string) error {
 	h, in := t.History, t.Input
 	lines := []string{
 		"task", t.TaskId, "flow", h.GetFlow(), "started by", h.GetSubmitter(), "state", t.State, "waits for", t.WaitingFor, "cancelled by", h.GetCancelledBy(),
-		"input", cmp.Or(strings.ReplaceAll(in.GetMissing(), "_", " "), clip(in.GetInput())), "item", clip(in.GetItem()), "inputs", clip(in.GetInputs()),
+		"input", clip(in.GetInput()), "item", clip(in.GetItem()), "inputs", clip(in.GetInputs()), "input missing", strings.ReplaceAll(in.GetMissing(), "_", " "),
 	}
 	if f := h.GetFirstFailure(); f != nil {
 		lines = append(lines, "first failure", strings.TrimPrefix(f.TaskId, t.RunId+".")+": "+cmp.Or(f.Reason, f.Cause))

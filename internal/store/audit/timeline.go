@@ -50,10 +50,7 @@ func NewTimeline() *Timeline {
 
 // Add gives a commit's actions. It must be shown every commit, in order.
 func (s *Timeline) Add(index int64, commit *ledger.Commit) []Action {
-	run, isRun := commit.Run()
-	if !isRun {
-		run = ""
-	}
+	run, _ := commit.Run()
 	actions := make([]Action, len(commit.Events))
 	for i, event := range commit.Events {
 		s.learn(run, event)

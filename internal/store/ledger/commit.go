@@ -69,8 +69,13 @@ func (c *Commit) Size() int {
 	return size
 }
 
-// Run gives the id of the run it belongs to, if it belongs to one.
-func (c *Commit) Run() (string, bool) { return strings.CutPrefix(c.Topic, runPrefix) }
+// Run gives the id of the run it belongs to, or "" and false.
+func (c *Commit) Run() (string, bool) {
+	if id, ok := strings.CutPrefix(c.Topic, runPrefix); ok {
+		return id, true
+	}
+	return "", false
+}
 
 // Inline gives the bytes of a payload that rides in this commit's message, or nil.
 func (c *Commit) Inline(digest []byte) []byte {

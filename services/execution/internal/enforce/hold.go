@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/remit/remit/internal/authz/access"
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/lang/label"
 	"github.com/remit/remit/internal/store/ledger"
@@ -42,9 +43,7 @@ func NewHold(commit *ledger.Commit, event *ledgerv1.Event) *Hold {
 		CallHeld: event.GetCallHeld(), Namespace: commit.Namespace, Task: event.Task,
 		Caller: event.Actor, Labels: event.Labels, Sequence: commit.Sequence, HeldAt: commit.Time.AsTime(),
 	}
-	if run, inRun := commit.Run(); inRun {
-		h.Run = run
-	}
+	h.Run, _ = commit.Run()
 	return h
 }
 
@@ -102,9 +101,9 @@ func (h *Hold) ApprovedBy(rule string) (names []string) {
 	return names
 }
 
-// HasApproved reports whether an entity has approved under a rule, with any of its tokens.
-func (h *Hold) HasApproved(rule, entityID string) bool {
-	return slices.ContainsFunc(h.Approvals, func(a Approval) bool { return a.Rule == rule && a.By.GetEntityId() == entityID })
+// HasApproved reports whether a person has used their vote under a rule.
+func (h *Hold) HasApproved(rule string, person *ledgerv1.Actor) bool {
+	return slices.ContainsFunc(h.Approvals, func(a Approval) bool { return a.Rule == rule && access.SameVoter(a.By, person) })
 }
 
 // Has reports whether it is held under a rule that asks the same of the same people.
@@ -131,7 +130,7 @@ func (h *Hold) Decided(event *ledgerv1.Event, sequence uint64) *Hold {
 		return &next
 	}
 	for _, rule := range decided.Rules {
-		if !next.HasApproved(rule, event.Actor.GetEntityId()) {
+		if !next.HasApproved(rule, event.Actor) {
 			next.Approvals = append(slices.Clip(next.Approvals), Approval{rule, event.Actor})
 		}
 	}

@@ -71,10 +71,7 @@ func (s *Holds) apply(commit *ledger.Commit, event *ledgerv1.Event, now time.Tim
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	run, inRun := commit.Run()
-	if !inRun {
-		run = ""
-	}
+	run, _ := commit.Run()
 	switch {
 	case event.GetCallHeld() != nil:
 		s.hold(NewHold(commit, event), now)

@@ -47,7 +47,7 @@ func (f *holdFold) commit(event *ledgerv1.Event) {
 func (f *holdFold) approve(people ...string) {
 	for _, person := range people {
 		decided := &ledgerv1.CallDecided{ApprovalId: "apr", Approved: true, Rules: []string{"ask"}}
-		f.commit(&ledgerv1.Event{Actor: &ledgerv1.Actor{EntityId: person}, Body: &ledgerv1.Event_CallDecided{CallDecided: decided}})
+		f.commit(&ledgerv1.Event{Actor: &ledgerv1.Actor{Name: person, EntityId: person}, Body: &ledgerv1.Event_CallDecided{CallDecided: decided}})
 	}
 }
 

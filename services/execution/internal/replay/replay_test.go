@@ -114,6 +114,15 @@ func TestBudgetsSlideByTheRecordsTime(t *testing.T) {
 	r.expect("calls 5 denied 0 held 0 over 2 unreadable 0 reported 0; b allow>over_budget; d allow>over_budget")
 }
 
+func TestADirectCallHasNoRun(t *testing.T) {
+	r := newRecord(t, tenAnHour)
+	r.topic = ledger.Topic(ledger.ToolKind, "pay")
+	r.sent("a", 11)
+	if run := r.Result().Changed[0].RunId; run != "" {
+		t.Errorf("its run is %q", run)
+	}
+}
+
 func TestACallThatWasNotSentIsCountedOnce(t *testing.T) {
 	r := newRecord(t, tenAnHour)
 	r.commit(called("stale", 6), returned("stale", outcomeNotSent))

@@ -154,7 +154,7 @@ func (s *State) applyToReview(t *Task, event *ledgerv1.Event, at time.Time) {
 		}
 		t.OpenStage, t.deadline = e, timeOf(e.Deadline)
 	case *ledgerv1.Event_VerificationPassed:
-		t.passedBy = append(t.passedBy, event.Actor.GetEntityId())
+		t.passedBy = append(t.passedBy, event.Actor)
 	case *ledgerv1.Event_VerificationFailed:
 		if body.VerificationFailed.Policy == plan.PolicyHuman {
 			t.personStage = t.OpenStage.GetGate()

@@ -3,10 +3,8 @@ package run
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/remit/remit/internal/authz/grant"
 	"github.com/remit/remit/internal/base/ids"
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/lang/label"
@@ -106,20 +104,10 @@ func (r *Reader) showOpenStage(t *Task) *remitv1.OpenStage {
 		return nil
 	}
 	gate := t.OpenStage.Gate
-	shown := &remitv1.OpenStage{
+	return &remitv1.OpenStage{
 		Stage: t.OpenStage.Stage, Stages: uint32(len(t.stages)), Policy: gate.Policy, Quorum: max(gate.Quorum, 1), IfRejected: r.ifRejected(t),
+		PassedBy: t.passedBy.Names(), WaitingFor: t.passedBy.Awaited(t.OpenStage, r.Entity),
 	}
-	for _, m := range t.history {
-		if m.Attempt == t.Attempt && m.GetVerificationPassed().GetStage() == shown.Stage {
-			shown.PassedBy = append(shown.PassedBy, m.Actor.GetName())
-		}
-	}
-	for _, name := range gate.Validators {
-		if validator := r.Entity(name); validator != nil && t.mayJudge(validator) || strings.HasPrefix(name, grant.GroupPrefix) {
-			shown.WaitingFor = append(shown.WaitingFor, name)
-		}
-	}
-	return shown
 }
 
 func (r *Reader) ifRejected(t *Task) string {
@@ -134,5 +122,5 @@ func (r *Reader) ifRejected(t *Task) string {
 	return "fail_run"
 }
 
-// HasPassed reports whether an entity has passed the artifact at its open stage.
-func (t *Task) HasPassed(entityID string) bool { return slices.Contains(t.passedBy, entityID) }
+// HasPassed reports whether a validator has passed the artifact at its open stage.
+func (t *Task) HasPassed(validator *ledgerv1.Actor) bool { return t.passedBy.Has(validator) }

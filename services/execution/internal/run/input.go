@@ -12,7 +12,8 @@ import (
 const inputBytes = 4 << 20
 
 // ReadInput gives what a task's agent is shown, and what its reader takes on. It records a read of each dependency's artifact.
-func (tx *Tx) ReadInput(t *Task, by *ledgerv1.Actor) (_ *remitv1.TaskInput, _ label.Set, err error) {
+// Only one who reads the run is given those, since a validator may read no other task.
+func (tx *Tx) ReadInput(t *Task, by *ledgerv1.Actor, readsRun bool) (_ *remitv1.TaskInput, _ label.Set, err error) {
 	var shown variables
 	switch {
 	case tx.Gone(tx.Started.Input, tx.Now):
@@ -25,12 +26,19 @@ func (tx *Tx) ReadInput(t *Task, by *ledgerv1.Actor) (_ *remitv1.TaskInput, _ la
 		return &remitv1.TaskInput{Missing: "not_started"}, nil, nil
 	}
 	shown.item = cmp.Or(t.brief.GetItem(), shown.item) // even if it has an input of its own
+	withheld := !readsRun && len(shown.inputs) > 0
+	if withheld {
+		shown.inputs = nil
+	}
 	if shown.size() > inputBytes {
 		return &remitv1.TaskInput{Missing: "too_large"}, nil, nil
 	}
 	input, err := tx.showInput(t, shown)
 	if err != nil {
 		return nil, nil, err
+	}
+	if withheld {
+		input.Missing = "withheld"
 	}
 	for _, dependency := range shown.inputs {
 		if dependency.Output != nil {

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"slices"
 	"time"
 
 	"github.com/remit/remit/internal/authz/grant"
@@ -43,7 +42,7 @@ func (tx *Tx) openStage(t *Task, node *plan.Task, stage uint32) {
 		return
 	}
 	for _, name := range spec.Validators {
-		if validator := tx.Entity(name); validator != nil && t.mayJudge(validator) {
+		if validator := tx.Entity(name); validator != nil && t.passedBy.Wants(t.OpenStage, validator) {
 			envelope := tx.envelope(t, spec.Tools, deadline)
 			envelope.Review, envelope.Shown = true, variables{}.digest(prompt, t.Output)
 			labels := t.labels.stage.Union(tx.AgentLabels(validator.Name))
@@ -64,11 +63,4 @@ func stageEnd(stage *remitv1.VerificationStage, opened time.Time) time.Time {
 		return time.Time{}
 	}
 	return opened.Add(seconds(stage.TimeoutSecs))
-}
-
-// mayJudge reports whether the open stage could still take a verdict from one of its validators.
-func (t *Task) mayJudge(validator *ledgerv1.Actor) bool {
-	id := validator.EntityId
-	return id != t.OpenStage.Submitter && !slices.Contains(t.OpenStage.EarlierSubmitters, id) &&
-		!slices.Contains(t.OpenStage.Producers, id) && !slices.Contains(t.passedBy, id)
 }

@@ -18,6 +18,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/remit/remit/internal/authz/access"
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/lang/label"
 	"github.com/remit/remit/pkg/remitv1"
@@ -164,7 +165,7 @@ type review struct {
 	OpenStage    *ledgerv1.VerificationPending
 	OpenedStages []*ledgerv1.VerificationPending
 	asks         int // times OpenStage has been opened
-	passedBy     []string
+	passedBy     access.Votes
 	// stageEnds is when OpenStage's own timeout passes, if it has one.
 	stageEnds time.Time
 	// personStage is the stage at which a person rejected an attempt, or left it unjudged.

@@ -108,7 +108,7 @@ func (tx *Tx) Judge(v Verdict) error {
 		return err
 	case v.Digest != payload.Digest(t.Output.Digest):
 		return ErrStaleDigest
-	case slices.Contains(t.passedBy, v.By.GetEntityId()):
+	case t.passedBy.Has(v.By):
 		return fault.Conflict("ALREADY_JUDGED", "%s has already given a verdict on this artifact", v.By.GetName())
 	case v.By != nil && !tx.Resolves(v.By.GrantId):
 		return fault.ErrUnauthenticated

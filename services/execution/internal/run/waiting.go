@@ -40,7 +40,7 @@ func (r *Reader) wantedVerdict(t *Task) string {
 	stage := t.OpenStage.Gate
 	left := slices.DeleteFunc(slices.Clone(stage.Validators), func(name string) bool {
 		validator := r.Entity(name)
-		return validator != nil && !t.mayJudge(validator)
+		return validator != nil && !t.passedBy.Wants(t.OpenStage, validator)
 	})
 	switch wanted := int(stage.Quorum) - len(t.passedBy); {
 	case stage.Policy == plan.PolicyModel:

@@ -91,7 +91,7 @@ func narrowedOut(g *grant.Grant, h *enforce.Hold, arguments []byte) bool {
 // undecided gives the ids of the rules that name a person, and still want their decision. g is the hold's grant.
 func undecided(person *grant.Grant, h *enforce.Hold, g *grant.Grant) (rules []string) {
 	for _, rule := range h.Rules {
-		if !h.Meets(rule) && !h.HasApproved(rule.Id, person.Entity.GetId()) && mayDecide(person, h, g, rule).Allowed() {
+		if !h.Meets(rule) && !h.HasApproved(rule.Id, person.Actor()) && mayDecide(person, h, g, rule).Allowed() {
 			rules = append(rules, rule.Id)
 		}
 	}

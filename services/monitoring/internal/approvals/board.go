@@ -3,7 +3,6 @@ package approvals
 
 import (
 	"fmt"
-	"slices"
 	"sync"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -32,7 +31,7 @@ type Stage struct {
 	key, task string
 	attempt   uint32
 	since     *timestamppb.Timestamp
-	passed    []*ledgerv1.Actor
+	passed    access.Votes
 }
 
 // origin is what a stage shows of its run.
@@ -45,20 +44,16 @@ type origin struct {
 // Key sorts stages with the one that has waited longest first.
 func (s Stage) Key() string { return s.key }
 
-// Public gives the stage as callers see it, but for its prompt.
-func (s Stage) Public() *remitv1.Approval {
+// Public gives the stage as callers see it, but for its prompt. entity gives nil for a name that is not registered.
+func (s Stage) Public(entity func(name string) *ledgerv1.Actor) *remitv1.Approval {
 	spec := s.Pending.Gate
-	approval := &remitv1.Approval{
+	return &remitv1.Approval{
 		TaskId: ids.Task(s.RunID, s.task), Digest: payload.Digest(s.Pending.Artifact.GetDigest()), RunId: s.RunID,
 		Flow: s.flow, Name: s.task, Attempt: s.attempt, Stage: s.Pending.Stage, Submitter: s.submitter, Agent: s.Pending.Agent, Since: s.since,
 		Policy: spec.Policy, Validators: spec.Validators, Quorum: max(spec.Quorum, 1), Deadline: s.Pending.Deadline,
 		Labels: s.Labels.Names(), LabelOrigins: s.Labels, Namespace: s.Namespace,
+		PassedBy: s.passed.Names(), WaitingFor: s.passed.Awaited(s.Pending, entity),
 	}
-	for _, validator := range s.passed {
-		approval.PassedBy = append(approval.PassedBy, validator.GetName())
-	}
-	approval.WaitingFor = slices.DeleteFunc(slices.Clone(spec.Validators), func(name string) bool { return slices.Contains(approval.PassedBy, name) })
-	return approval
 }
 
 // Board holds the open stages. It is safe for concurrent use.
@@ -134,6 +129,5 @@ func (s Stage) Admits(caller *grant.Grant) bool {
 
 // WaitsFor reports whether a caller may give a verdict, and has not yet.
 func (s Stage) WaitsFor(caller *grant.Grant) bool {
-	isCaller := func(validator *ledgerv1.Actor) bool { return validator.GetEntityId() == caller.Entity.GetId() }
-	return s.Admits(caller) && !slices.ContainsFunc(s.passed, isCaller)
+	return s.Admits(caller) && !s.passed.Has(caller.Actor())
 }
