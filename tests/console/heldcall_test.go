@@ -84,6 +84,16 @@ func TestHeldCallsShareTheInbox(t *testing.T) {
 	s.calls(assistant, "refund", other, "Not our customer.")
 }
 
+func TestALongArgumentHidesNoOther(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	s.holdRefunds("default", "operator")
+	s.calls(s.assistant("default"), "refund", `{"customer":"`+strings.Repeat("a ", 11_000)+`","amount":98765}`, "approv")
+	b := open(t, s.URL+"/ui/#/approvals").signIn(s.Token.Reveal())
+	b.press("refund")
+	b.until(`document.querySelector(".artifact")?.innerText.includes("98765") === true`)
+}
+
 func TestAWebhooksLinkOpensTheCallAfterSignIn(t *testing.T) {
 	t.Parallel()
 	provider, receiver := oidctest.New(t), webhooktest.New(t)

@@ -47,3 +47,26 @@ func TestADoubleTapDoesNotConfirmARevocation(t *testing.T) {
 	b.tap(confirm)
 	b.sees("Revoked the entity of worker.")
 }
+
+func TestATapOnANoticeDoesNotReachTheButtonBelowIt(t *testing.T) {
+	t.Parallel()
+	s := newStage(t)
+	s.holdRefunds("default", "operator")
+	s.calls(s.assistant("default"), "refund", bigRefund, "approv")
+	l := newLink(t, s.URL)
+	b := open(t, l.URL+"/ui/#/approvals").signIn(s.Token.Reveal())
+	b.do(chromedp.EmulateViewport(375, 700, chromedp.EmulateMobile, chromedp.EmulateTouch))
+	b.press("refund")
+	b.reach("Approve")
+	approve := b.middleOf("Approve")
+
+	// The notice is moved over the button, as scrolling would, and stays until it is tapped.
+	eval[string](b, `document.querySelector(".toast").style.cssText = "inset: %fpx 0 auto; width: auto"`, approve.Y-20)
+	eval[bool](b, `(document.adoptedStyleSheets = [new CSSStyleSheet()])[0].insertRule(".toast p { animation: none }") === 0`)
+	eval[bool](b, `dispatchEvent(new CustomEvent("announce", {detail: "You approved something else."}))`)
+	b.until(`!%s.hasAttribute("data-steady")`, control("Approve"))
+	b.tap(approve)
+	b.until(`!document.querySelector(".toast p")`)
+	b.reach("Approve")
+	l.wants(t, 0, "/decide")
+}

@@ -84,7 +84,8 @@ function Navigation({ offered, current }) {
 function Toast() {
   const [{ message, n }, set] = useState({ message: "", n: 0 });
   useEvent("announce", (event) => set({ message: event.detail, n: n + 1 }));
-  return h("div", { class: "toast", role: "status" }, message && h("p", { key: n, onAnimationEnd: () => set({ message: "", n }) }, message));
+  const dismiss = () => set({ message: "", n });
+  return h("div", { class: "toast", role: "status" }, message && h("p", { key: n, onAnimationEnd: dismiss, onClick: dismiss }, message));
 }
 
 /** @param {{children?: Child}} props */

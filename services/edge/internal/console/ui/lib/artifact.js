@@ -125,8 +125,12 @@ function columnsOf({ entries }) {
  */
 export const readable = (value, name) => draw(value, name, { left: valuesAtOnce }, 0);
 
-/** @param {{output: Value, digest: string, title?: string, first?: string}} props `first` is the form that it opens in. */
-export function Artifact({ output, digest, title = "Artifact", first = "Readable" }) {
+/**
+ * `exact` opens it as JSON, unless that would be cut off: one long value must not hide those after it.
+ * @param {{output: Value, digest: string, title?: string, exact?: boolean}} props
+ */
+export function Artifact({ output, digest, title = "Artifact", exact = false }) {
+  const first = useMemo(() => (exact && stringify(output, "").length <= charactersAtOnce ? "JSON" : "Readable"), [digest]);
   const [form, setForm] = useKept("form of " + digest, first);
   const body = useMemo(() => h("div", { class: "padded artifact" },
     form === "JSON" ? h("pre", {}, longText(digest + " JSON", stringify(output, ""))) : readable(output, digest)), [digest, form]);

@@ -39,10 +39,11 @@ const totalLeft = ({ left, limit, sum, asked }) => [`${left} of ${limit} left`, 
  * @param {{allowance: Allowance, version?: number}} props `version` is the policy's.
  */
 export function Rules({ allowance: { kind, id, holder, calls, more_rules: more, rules = [] }, version }) {
-  const whose = kind === "policy" ? ["The policy's rule ", h("code", {}, id), !!version && ` (version ${version})`]
+  const isBudget = rules.some((rule) => rule.total);
+  const whose = kind === "policy" ? [`The policy's ${isBudget ? "budget" : "rule"} `, h("code", {}, id), !!version && ` (version ${version})`]
     : kind === "grant" ? [`The grant of ${holder ?? "its caller"}, `, h("code", {}, id), ","] : ["The task ", h("code", {}, id)];
   return h("div", { class: "allowance" },
-    h("p", {}, whose, kind !== "policy" ? " allows" : rules.some((rule) => rule.total) ? " limits" : " denies", !rules.length && " no tool"),
+    h("p", {}, whose, kind !== "policy" ? " allows" : isBudget ? " limits" : " denies", !rules.length && " no tool"),
     h("ul", {},
       rules.map((rule) => h("li", {}, h("code", {}, rule.tools?.join(", ")), rule.condition && [" where ", h("code", {}, rule.condition)],
         rule.calls && [" · ", callsLeft(rule.calls)], rule.total && [" · ", totalLeft(rule.total)])),

@@ -19,7 +19,7 @@ const ruleText = (rule) => [
 
 /** @param {Budget} budget */
 const budgetText = ({ tools, limit, sum, window_secs, per }) =>
-  ["limits ", chips(tools), ` to ${limit} `, sum ? ["of ", code(sum)] : "calls", ` in ${exactly(window_secs)}`, per && [" per ", code(per)]];
+  ["limits ", chips(tools), ` to ${limit} `, sum ? ["of ", code(sum)] : `${limit}` === "1" ? "call" : "calls", ` in ${exactly(window_secs)}`, per && [" per ", code(per)]];
 
 /** @param {Rule | Budget} entry */
 export const effectOf = (entry) => h("span", {}, "effect" in entry ? ruleText(entry) : budgetText(entry));

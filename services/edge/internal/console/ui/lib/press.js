@@ -15,8 +15,9 @@ const watchMs = 100;
  * @param {HTMLElement} button
  */
 function placeOf(button) {
-  const { x, y, bottom } = button.getBoundingClientRect();
-  const covered = document.hidden || document.querySelector("dialog[open]")?.contains(button) === false;
+  const { x, y, width, height, bottom } = button.getBoundingClientRect();
+  const covered = document.hidden || document.querySelector("dialog[open]")?.contains(button) === false
+    || document.elementFromPoint(x + width / 2, y + height / 2)?.closest(".toast");
   return covered || bottom < 0 || y > innerHeight ? "" : `${Math.round(x)} ${Math.round(y)}`;
 }
 

@@ -101,7 +101,7 @@ export function HeldCallPage({ me, id, query }) {
       h("div", { class: "review" },
         card("Why it is held", padded((now ?? call).rules?.map(drawRule), call.label_origins && facts([["The caller's labels", labelOrigins(call.label_origins)]]))),
         call.exact
-          ? h(Artifact, { title: "Arguments", output: call.exact, digest: call.digest, first: "JSON" })
+          ? h(Artifact, { title: "Arguments", output: call.exact, digest: call.digest, exact: true })
           : card("Arguments", padded(h("p", { class: "muted" }, "They are shown only while the call waits for you."))),
         card("Your decision", padded(
           !now?.can_decide && h("p", { class: "standing", role: "status" }, standing(me, now)),

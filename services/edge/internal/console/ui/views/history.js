@@ -14,7 +14,10 @@ import { folded } from "../lib/place.js";
 /** @import { Attempt, Failure, Identity, Task, Verdict } from "../lib/types.js" */
 
 /** @type {Record<string, string>} */
-const absences = { not_started: "The task has not started.", erased: "It has expired or been erased.", too_large: "It is too large to show." };
+const absences = {
+  not_started: "The task has not started.", erased: "It has expired or been erased.", too_large: "It is too large to show.",
+  withheld: "It was given earlier tasks' artifacts, which are shown only to those who may read the run.",
+};
 const given = { item: "Item", input: "Input", inputs: "From earlier tasks" };
 
 /**
@@ -33,7 +36,8 @@ function Given({ id, input }) {
       const draw = () => h("div", { class: "given" }, readable(value, `${id} ${name}`));
       return name === "inputs" ? folded(`${id} ${name}`, title, draw) : h("div", {}, h("h3", {}, title), draw());
     });
-    return padded(parts.length ? parts : h("p", { class: "muted" }, missing && "text" in missing ? absences[missing.text] : "Nothing."));
+    const absence = missing && "text" in missing ? absences[missing.text] : !parts.length && "Nothing.";
+    return padded(parts, absence && h("p", { class: "muted" }, absence));
   }, [input]);
 }
 
@@ -44,7 +48,10 @@ export function TaskInput({ id }) {
 }
 
 /** @param {Failure} failure */
-export const whyFailed = ({ cause = "", reason }) => reason ?? sentence(words(cause));
+export function whyFailed({ cause = "", reason }) {
+  if (!reason) return sentence(words(cause));
+  return cause === "rejected" && !reason.startsWith(cause) ? `Rejected: ${reason}` : reason;
+}
 
 /**
  * @param {Verdict} verdict

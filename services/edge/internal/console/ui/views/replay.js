@@ -52,7 +52,7 @@ function results(me, { calls, denied, held, over_budget, reported, unreadable, c
       warnings?.map(warning),
       sources.map(({ field, results = 0, unreadable }) => !!unreadable && problem(code(field), ` could not read ${unreadable} of ${count(results, "result")}.`))),
     changed.length > 0 && table(["Call", "Caller", "Was", "Would be", "Rule"], changed, (call) => String(changed.indexOf(call)), (call) => [
-      [h("strong", {}, call.tool), h("small", {}, moment(call.time), call.run_id?.startsWith("run_") && may(me, "GetRun") && [" · ", h("a", { href: path`#/runs/${call.run_id}` }, "its run")])],
+      [h("strong", {}, call.tool), h("small", {}, moment(call.time), call.run_id && may(me, "GetRun") && [" · ", h("a", { href: path`#/runs/${call.run_id}` }, "its run")])],
       call.caller, badge(effects[call.was]), badge(effects[call.effect]), call.rule,
     ], 50),
     changed_count > changed.length && padded(`Only the first ${count(changed.length, "change")} are listed.`),
