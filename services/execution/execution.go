@@ -64,6 +64,7 @@ func Run(ctx context.Context, deps *service.Deps) (err error) {
 	messages.Register()
 	erasures.Register()
 	s.register()
+	s.gatherCommands()
 	s.watchViews()
 	defer context.AfterFunc(ctx, s.runs.Drain)()
 	return deps.Serve(ctx, s.work, s.sweepMarks, messages.Run, erasures.Run)

@@ -52,9 +52,11 @@ func subjectFor(request proto.Message) Subject {
 }
 
 // KeyedSubject gives a remit.mesh.v1 method a subject for each key, so that only the replicas that serve that key answer.
-func KeyedSubject(request proto.Message, key string) Subject {
+func KeyedSubject(request proto.Message, key string) Subject { return subjectFor(request).keyed(key) }
+
+func (s Subject) keyed(key string) Subject {
 	sum := sha256.Sum256([]byte(key)) // a key may be any text
-	return subjectFor(request) + Subject("-"+hex.EncodeToString(sum[:16]))
+	return s + Subject("-"+hex.EncodeToString(sum[:16]))
 }
 
 var meshSubjects = sync.OnceValue(func() map[protoreflect.FullName]Subject {

@@ -63,6 +63,8 @@ type actor struct {
 	// piled is the size of the commits that came before the runner served, and unwatched is set if it has folded some.
 	piled     int
 	unwatched bool
+	// conflicts counts the commits that it has lost to other replicas.
+	conflicts int
 	// retryAt holds the timer back after a failure.
 	retryAt time.Time
 	// fatal is why the run cannot go on.

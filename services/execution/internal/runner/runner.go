@@ -44,6 +44,9 @@ type Perform func(context.Context, Ref, run.Effect)
 
 // Runner holds the live runs.
 type Runner struct {
+	// Contended, if set, is told of each conflict in a run that has had several.
+	Contended func(run string)
+
 	deps    *service.Deps
 	compile Compile
 	perform Perform

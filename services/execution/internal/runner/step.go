@@ -26,6 +26,9 @@ import (
 // proposeFor is how long a commit waits for standing bids. Bidding matches any that it misses.
 const proposeFor = 500 * time.Millisecond
 
+// fewConflicts cost a run less than passing its commands between replicas would.
+const fewConflicts = 2
+
 // step makes one commit, of as many commands as fit and all that follows from them.
 func (a *actor) step(commands []*job) {
 	namespace, parent := a.namespace, a.state.Traceparent
@@ -35,6 +38,9 @@ func (a *actor) step(commands []*job) {
 	traced := telemetry.Continue(a.ctx, parent)
 	refusals, effects, err := a.commit(traced, namespace, commands)
 	if errors.Is(err, ledgerstore.ErrConflict) {
+if a.conflicts++; a.conflicts > fewConflicts && a.Contended != nil {
+			a.Contended(a.id)
+		}
 		if err = a.catchUp(traced, namespace); err == nil {
 			a.again(commands)
 			return
