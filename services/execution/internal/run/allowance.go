@@ -21,18 +21,9 @@ const valueBytes = 512
 func (r *Reader) ShowAllowances(t *Task) (shown []*remitv1.Allowance, labels label.Set) {
 	allowances, _ := r.allowances(t, nil)
 	for _, a := range allowances {
-		shown, labels = append(shown, r.showAllowance(a, nil)), labels.Union(r.quoted(a))
+		shown, labels = append(shown, r.showAllowance(a, nil)), labels.Union(r.tasks[a.account].labels.given)
 	}
 	return shown, r.from(t, labels)
-}
-
-// quoted gives the labels of the values in an allowance's conditions. A task below it need not carry them.
-func (r *Reader) quoted(a allowance) label.Set {
-	if a.bindings == nil {
-		return nil
-	}
-	t := r.tasks[a.account]
-	return r.from(t, t.labels.given)
 }
 
 // showAllowance gives an allowance's rules, or only those for a call's tool.

@@ -43,7 +43,6 @@ func (tx *Tx) charge(call toolcall.Call) (charges []*ledgerv1.Charge, err error)
 			return nil, err
 		}
 		if refused != nil {
-			call.Labels = call.Labels.Union(tx.quoted(a))
 			refuse(call.Refused(refused.cause, refused.reason).Under(tx.showAllowance(a, &call)))
 			return nil, refused.err()
 		}
