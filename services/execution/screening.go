@@ -12,6 +12,7 @@ import (
 	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/lang/screen"
 	"github.com/remit/remit/internal/platform/mesh"
 	"github.com/remit/remit/services/execution/internal/run"
 	"github.com/remit/remit/services/execution/internal/runner"
@@ -64,6 +65,9 @@ func (s *server) screen(ctx context.Context, ref runner.Ref, effect run.Effect) 
 
 // judgement begins an artifact's check, or joins it. The check outlives ctx, and ends when the run no longer wants it.
 func (s *server) judgement(ctx context.Context, ref runner.Ref, of screened, request *meshv1.ScreenRequest) (*meshv1.Judgement, error) {
+	if screen.Slight(request) { // less work than the call would be
+		return screen.Screen(ctx, request, func() ([]byte, error) { return request.Output.Data, nil })
+	}
 	digest := request.Output.Ref.GetDigest()
 	outcome := s.screenings.calls.DoChan(fmt.Sprint(of, string(digest)), func() (any, error) {
 		wanted, stop := context.WithCancelCause(context.WithoutCancel(ctx))

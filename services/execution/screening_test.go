@@ -47,7 +47,7 @@ func TestASlowCheckIsMadeOnceAndEndsWithItsRun(t *testing.T) {
 	})
 
 	// A pipeline's output is screened, and this one needs no agent.
-	spec := &remitv1.FlowSpec{Tasks: []*remitv1.TaskSpec{{Id: "a", ExecutionModel: "pipeline", Tasks: []*remitv1.TaskSpec{{Id: "b", When: "false"}}}}}
+	spec := &remitv1.FlowSpec{Tasks: []*remitv1.TaskSpec{{Id: "a", ExecutionModel: "pipeline", Checks: []string{"true"}, Tasks: []*remitv1.TaskSpec{{Id: "b", When: "false"}}}}}
 	ref := runner.Ref{Namespace: "default", ID: ids.Run(submitter.Entity.Id, "default", "key")}
 	if err := s.start(ctx, ref, run.Submission{
 		Submitter: submitter.Actor(), Owners: submitter.Lineage(), Plan: must(plan.Compile(spec)),

@@ -8,10 +8,10 @@ import (
 	"github.com/remit/remit/internal/authz/access"
 	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/lang/screen"
 	"github.com/remit/remit/internal/platform/mesh"
 	"github.com/remit/remit/internal/platform/model"
 	"github.com/remit/remit/services/verification/internal/judge"
-	"github.com/remit/remit/services/verification/internal/screen"
 )
 
 func (s *server) screen(ctx context.Context, request *meshv1.ScreenRequest) (*meshv1.Judgement, error) {

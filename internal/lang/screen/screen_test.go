@@ -8,7 +8,7 @@ import (
 
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/lang/codec"
-	"github.com/remit/remit/services/verification/internal/screen"
+	"github.com/remit/remit/internal/lang/screen"
 )
 
 func request(t testing.TB, fields string) *meshv1.ScreenRequest {
