@@ -21,6 +21,13 @@ func init() {
 	floodings["empty-items"] = flooding{pour: largeRequests(func(f *flooder) (string, string) {
 		return `{"properties":{"items":{"items":{"type":"object"}}}}`, `{"items":[` + strings.Repeat("{},", f.scaled(10_000_000)) + `{}]}`
 	})}
+	floodings["distinct-items"] = flooding{pour: largeRequests(func(f *flooder) (string, string) {
+		input := []byte(`{"items":[`)
+		for i := range f.scaled(2_200_000) {
+			input = fmt.Appendf(input, `{"n":%d},`, i)
+		}
+		return `{"properties":{"items":{"items":{"required":["n"]}}}}`, string(input) + `{"n":0}]}`
+	})}
 }
 
 func schemaOf(properties int, format string) string {

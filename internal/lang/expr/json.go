@@ -26,11 +26,13 @@ func Decode(json []byte) (any, error) {
 	if len(json) == 0 {
 		return nil, nil
 	}
-	return jsontree.Reader{Number: func(text string) (any, error) {
-		value, err := decodeNumber(text)
-		return keepSpelling(value, text), err
-	}}.Decode(json)
+	return reader.Decode(json)
 }
+
+var reader = jsontree.Reader{Number: func(text string) (any, error) {
+	value, err := decodeNumber(text)
+	return keepSpelling(value, text), err
+}}
 
 func decodeNumber(text string) (any, error) {
 	if !strings.ContainsAny(text, ".eE") {

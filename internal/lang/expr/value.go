@@ -13,6 +13,8 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
+
+	"github.com/remit/remit/internal/lang/jsontree"
 )
 
 // adapter presents decoded JSON to CEL.
@@ -27,6 +29,8 @@ func (a adapter) NativeToValue(value any) ref.Val {
 		return object{types.NewStringInterfaceMap(a, value), value}
 	case []any:
 		return types.NewDynamicList(a, value)
+	case *jsontree.Packed:
+		return (&unpacker{a, value}).NativeToValue(value.Root)
 	case number:
 		return value.adapt(a.spelling)
 	}

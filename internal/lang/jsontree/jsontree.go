@@ -1,5 +1,5 @@
 // Package jsontree decodes JSON to maps and slices. Those take up to forty times the bytes of their
-// text, so it shares or puts off the small values of a large one.
+// text, so it shares or puts off the small values of a large one, or packs it whole.
 package jsontree
 
 import (
@@ -14,14 +14,31 @@ import (
 const (
 	// In a text of over largeBytes, equal values of up to sharedBytes are one value. It remembers the first mostShared.
 	largeBytes, sharedBytes, mostShared = 64 << 10, 32, 4096
-	// Past its first eagerItems, a list's containers of up to deferredBytes may be Deferred.
+	// Past its first eagerItems, a list's items may be Deferred, up to deferredBytes of them together.
 	eagerItems, deferredBytes = 16, 4 << 10
 	// A list that reaches longItems is counted, and grows once.
 	longItems = 4096
 )
 
-// Deferred is the text of a list's item, which has been checked and is left for its reader to decode.
-type Deferred string
+// Deferred stands in a list for some items in a row, which have been checked and are left for its reader to decode.
+type Deferred struct {
+	Items int
+	text  []byte
+}
+
+// List gives the items as a JSON list.
+func (d *Deferred) List() []byte { return slices.Concat([]byte("["), d.text, []byte("]")) }
+
+// Len counts a list's items, with those that are Deferred.
+func Len(list []any) int {
+	items := len(list)
+	for _, item := range list {
+		if run, ok := item.(*Deferred); ok {
+			items += run.Items - 1
+		}
+	}
+	return items
+}
 
 // Reader says how to decode.
 type Reader struct {
@@ -40,14 +57,18 @@ func (r Reader) Decode(text []byte) (any, error) {
 	if len(text) > largeBytes && !r.Unshared {
 		d.shared = map[string]any{}
 	}
-	value, err := d.value(false)
+	value, err := d.value()
 	if err != nil {
 		return nil, err
 	}
-	if _, err := d.in.ReadToken(); !errors.Is(err, io.EOF) {
-		return nil, errors.New("there is more after the JSON value")
+	return value, expectEnd(d.in)
+}
+
+func expectEnd(in *jsontext.Decoder) error {
+	if _, err := in.ReadToken(); !errors.Is(err, io.EOF) {
+		return errors.New("there is more after the JSON value")
 	}
-	return value, nil
+	return nil
 }
 
 type decoder struct {
@@ -57,26 +78,26 @@ type decoder struct {
 	shared map[string]any
 }
 
-func (d *decoder) value(mayDefer bool) (any, error) {
+func (d *decoder) value() (any, error) {
 	start := d.in.InputOffset()
 	value, err := d.fresh()
 	if err != nil || d.shared == nil {
 		return value, err
 	}
-	text := bytes.TrimLeft(d.text[start:d.in.InputOffset()], ",: \t\r\n")
-	if len(text) <= sharedBytes {
+	if text := d.since(start); len(text) <= sharedBytes {
 		if same, ok := d.shared[string(text)]; ok {
 			return same, nil
 		}
 		if len(d.shared) < mostShared {
 			d.shared[string(text)] = value
-			return value, nil
 		}
 	}
-	if mayDefer && len(text) <= deferredBytes && (text[0] == '{' || text[0] == '[') {
-		return Deferred(text), nil
-	}
 	return value, nil
+}
+
+// since gives the values that have been read since an offset.
+func (d *decoder) since(start int64) []byte {
+	return bytes.TrimLeft(d.text[start:d.in.InputOffset()], ",: \t\r\n")
 }
 
 func (d *decoder) fresh() (any, error) {
@@ -107,7 +128,7 @@ func (d *decoder) object() (any, error) {
 			return nil, err
 		}
 		key := token.String()
-		if members[key], err = d.value(false); err != nil {
+		if members[key], err = d.value(); err != nil {
 			return nil, err
 		}
 	}
@@ -117,15 +138,26 @@ func (d *decoder) object() (any, error) {
 
 func (d *decoder) list() (any, error) {
 	list := []any{}
+	deferring := d.Defer && len(d.text) > largeBytes
+	var run *Deferred // the last of list, if that is one
+	var runStart int64
 	for d.in.PeekKind() != ']' {
-		if len(list) == longItems {
+		if len(list) == longItems && !deferring {
 			list = slices.Grow(list, itemsLeft(d.text[d.in.InputOffset():]))
 		}
-		item, err := d.value(d.Defer && len(list) >= eagerItems)
-		if err != nil {
+		start := d.in.InputOffset()
+		item, err := d.value()
+		switch end := d.in.InputOffset(); {
+		case err != nil:
 			return nil, err
+		case !deferring || len(list) < eagerItems || end-start > deferredBytes:
+			list, run = append(list, item), nil
+		case run != nil && end-runStart <= deferredBytes:
+			run.Items, run.text = run.Items+1, d.since(runStart)
+		default:
+			run, runStart = &Deferred{1, d.since(start)}, start
+			list = append(list, run)
 		}
-		list = append(list, item)
 	}
 	_, err := d.in.ReadToken()
 	return list, err

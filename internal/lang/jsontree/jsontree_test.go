@@ -22,7 +22,7 @@ func TestALongListOfSmallValuesHoldsLittleMemory(t *testing.T) {
 	}{
 		{func(int) string { return `{}` }, false, 20},
 		{func(i int) string { return fmt.Sprintf(`{"a":[%d]}`, i%10) }, false, 20},
-		{func(i int) string { return fmt.Sprintf(`{"a":%d}`, i) }, true, 80},
+		{func(i int) string { return fmt.Sprintf(`{"a":%d}`, i) }, true, 2},
 	} {
 		var list strings.Builder
 		for i := range items {
@@ -32,7 +32,7 @@ func TestALongListOfSmallValuesHoldsLittleMemory(t *testing.T) {
 		before := held()
 		value, err := Reader{Number: func(text string) (any, error) { return text, nil }, Defer: c.deferring}.Decode(text)
 		each := (held() - before) / items
-		if got, _ := value.([]any); len(got) != items+1 || got[items] != `],"` || each > c.most {
+		if got, _ := value.([]any); Len(got) != items+1 || !c.deferring && got[items] != `],"` || each > c.most {
 			t.Errorf("%s: %d items of %d bytes each, %v", c.item(0), len(got), each, err)
 		}
 		runtime.KeepAlive(text)

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 
 	"github.com/remit/remit/internal/lang/jsontree"
 )
@@ -20,6 +21,10 @@ type eachItem struct {
 }
 
 func (m *limited) takeOverItems(s *jsonschema.Schema) {
+	if s.MinItems != nil || s.MaxItems != nil {
+		s.Extensions = append(s.Extensions, itemCount{s.MinItems, s.MaxItems})
+		s.MinItems, s.MaxItems = nil, nil
+	}
 	if first, rest := itemSchemas(s); rest != nil {
 		s.Extensions = append(s.Extensions, eachItem{m, rest, len(first)})
 		if s.Items2020, s.AdditionalItems = nil, nil; s.Items == any(rest) {
@@ -47,25 +52,48 @@ func itemSchemas(s *jsonschema.Schema) (first []*jsonschema.Schema, rest *jsonsc
 }
 
 func (e eachItem) Validate(ctx *jsonschema.ValidatorContext, value any) {
-	items, _ := value.([]any)
-	for i := e.from; i < len(items); i++ {
-		item, err := items[i], e.of.ctx.Err()
-		if text, ok := item.(jsontree.Deferred); ok && err == nil {
-			item, err = decode([]byte(text), jsontree.Reader{})
+	list, _ := value.([]any)
+	i := e.from // nothing is deferred if this is over 0
+	for at := e.from; at < len(list); at++ {
+		items := list[at : at+1]
+		if run, ok := list[at].(*jsontree.Deferred); ok {
+			decoded, err := decode(run.List(), jsontree.Reader{})
+			e.of.stopIf(err)
+			items, _ = decoded.([]any)
 		}
-		e.of.stopIf(err)
-		if err := ctx.Validate(e.schema, item, []string{strconv.Itoa(i)}); err != nil {
-			ctx.AddErr(err)
-			if e.of.failedItems++; e.of.failedItems > mostFailedItems {
-				return
+		for _, item := range items {
+			e.of.stopIf(e.of.ctx.Err())
+			if err := ctx.Validate(e.schema, item, []string{strconv.Itoa(i)}); err != nil {
+				ctx.AddErr(err)
+				if e.of.failedItems++; e.of.failedItems > mostFailedItems {
+					return
+				}
 			}
+			i++
 		}
+	}
+}
+
+// itemCount is minItems and maxItems. The validator would count a jsontree.Deferred as one item.
+type itemCount struct{ least, most *int }
+
+func (c itemCount) Validate(ctx *jsonschema.ValidatorContext, value any) {
+	list, ok := value.([]any)
+	if !ok {
+		return
+	}
+	items := jsontree.Len(list)
+	if c.least != nil && items < *c.least {
+		ctx.AddError(&kind.MinItems{Got: items, Want: *c.least})
+	}
+	if c.most != nil && items > *c.most {
+		ctx.AddError(&kind.MaxItems{Got: items, Want: *c.most})
 	}
 }
 
 func needsItems(s *jsonschema.Schema) bool {
 	first, _ := itemSchemas(s)
-	return len(first) > 0 || s.UniqueItems || s.Contains != nil || s.UnevaluatedItems != nil ||
+	return len(first) > 0 || s.AdditionalItems == any(false) || s.UniqueItems || s.Contains != nil || s.UnevaluatedItems != nil ||
 		s.Const != nil && isContainer(*s.Const) || s.Enum != nil && slices.ContainsFunc(s.Enum.Values, isContainer)
 }
 

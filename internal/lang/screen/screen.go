@@ -46,7 +46,7 @@ func judge(ctx context.Context, request *meshv1.ScreenRequest, text func() []byt
 			return &meshv1.Judgement{Reason: "the output does not fit output_schema: " + err.Error()}
 		}
 	}
-	output := sync.OnceValues(func() (any, error) { return expr.Decode(text()) })
+	output := sync.OnceValues(func() (any, error) { return expr.Variable(text()) })
 	if reason := failedChecks(ctx, task, output); reason != "" {
 		return &meshv1.Judgement{Reason: reason}
 	}

@@ -55,7 +55,7 @@ func needingVerdict(stages []*remitv1.VerificationStage) (kept []*remitv1.Verifi
 
 // decoded reads a missing value as an empty object, so that a rule can ask what it has.
 func decoded(json *remitv1.Json) func() (any, error) {
-	return sync.OnceValues(func() (any, error) { return expr.Decode([]byte(cmp.Or(json.GetText(), "{}"))) })
+	return sync.OnceValues(func() (any, error) { return expr.Variable([]byte(cmp.Or(json.GetText(), "{}"))) })
 }
 
 // describe gives the task as a rule sees it. A rule meets every task of its

@@ -68,6 +68,8 @@ func canonicalize(json *remitv1.Json, path string) error {
 	if fault.Reason(err) == fault.ReasonInvalid {
 		return fault.Invalid(path, "%v", err)
 	}
-	json.Text = string(text)
+	if json.Text != string(text) { // spares a copy
+		json.Text = string(text)
+	}
 	return err
 }

@@ -5,17 +5,22 @@ import (
 	"slices"
 
 	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/lang/expr"
 	"github.com/remit/remit/internal/lang/plan"
 )
 
 // cachedValues bounds the entries of cache.values, and shownBytes their JSON, so that all that one task can read fits.
 const cachedValues = 256
 
+// asVariable is the use of a payload that expressions read.
+const asVariable = "variable"
+
 // cache spares a fan-out from reading and parsing the same payload for each item.
 type cache struct {
 	values []derivedValue // the least recently used first
-	size   int
-	items  map[string][]json.RawMessage
+	// size is that of their JSON, and held is roughly the memory that they take.
+	size, held int
+	items      map[string][]json.RawMessage
 	// itemBytes is the size of the lists that have been put in items.
 	itemBytes int
 	nodes     map[string][]*plan.Task
@@ -24,7 +29,7 @@ type cache struct {
 type derivedValue struct {
 	digest, use string
 	value       any
-	size        int
+	size, held  int
 }
 
 // derive gives what convert makes of a payload. It keeps that for the next caller with the same use.
@@ -43,9 +48,14 @@ func derive[V any](r *Reader, ref *ledgerv1.Payload, use string, convert func([]
 	if value, err = convert(data); err != nil {
 		return value, err
 	}
-	c.values, c.size = append(c.values, derivedValue{digest, use, value, len(data)}), c.size+len(data)
+	held := len(data) * decodedGrowth
+	if use == asVariable {
+		held = expr.VariableBytes(data)
+	}
+	c.values = append(c.values, derivedValue{digest, use, value, len(data), held})
+	c.size, c.held = c.size+len(data), c.held+held
 	for len(c.values) > cachedValues || c.size > shownBytes {
-		c.size -= c.values[0].size
+		c.size, c.held = c.size-c.values[0].size, c.held-c.values[0].held
 		c.values = slices.Delete(c.values, 0, 1)
 	}
 	return value, nil

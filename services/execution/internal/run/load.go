@@ -68,7 +68,7 @@ func planBytes(nodes []*plan.Task, specBytes int) int {
 }
 
 // Decoded is roughly how much memory the decoded payloads hold.
-func (s *State) Decoded() int { return s.decoded.size*decodedGrowth + s.decoded.itemBytes }
+func (s *State) Decoded() int { return s.decoded.held + s.decoded.itemBytes }
 
 // Shed drops the decoded payloads, which are read again when they are needed.
 func (s *State) Shed() { s.decoded = cache{nodes: s.decoded.nodes} }

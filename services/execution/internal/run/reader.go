@@ -58,7 +58,12 @@ func (r *Reader) text(ref *ledgerv1.Payload) string {
 
 func (r *Reader) describe(why explanation) string { return cmp.Or(r.text(why.note), why.cause) }
 
-// value gives a payload as expressions see it.
+// variable gives a payload as expressions see it.
+func (r *Reader) variable(ref *ledgerv1.Payload) (any, error) {
+	return derive(r, ref, asVariable, expr.Variable)
+}
+
+// value gives a payload as maps and slices.
 func (r *Reader) value(ref *ledgerv1.Payload) (any, error) { return derive(r, ref, "", expr.Decode) }
 
 // item gives an instance its part of its parent's list.

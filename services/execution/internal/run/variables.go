@@ -79,8 +79,8 @@ func (r *Reader) withDependencies(t *Task, around variables) (variables, error) 
 // vars reads a payload only if an expression asks for it.
 func (r *Reader) vars(s variables) expr.Vars {
 	return expr.Vars{
-		"input": func() (any, error) { return r.value(s.input) },
-		"item":  func() (any, error) { return r.value(s.item) },
+		"input": func() (any, error) { return r.variable(s.input) },
+		"item":  func() (any, error) { return r.variable(s.item) },
 		"inputs": func() (any, error) {
 			if err := s.checkSize(); err != nil {
 				return nil, err
@@ -88,7 +88,7 @@ func (r *Reader) vars(s variables) expr.Vars {
 			inputs := make(map[string]any, len(s.inputs))
 			for _, dependency := range s.inputs {
 				var err error
-				if inputs[dependency.id], err = r.value(dependency.Output); err != nil {
+				if inputs[dependency.id], err = r.variable(dependency.Output); err != nil {
 					return nil, err
 				}
 			}

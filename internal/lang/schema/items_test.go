@@ -1,0 +1,29 @@
+package schema
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestDeferredItemsKeepTheirCountAndPlaces(t *testing.T) {
+	many := strings.Repeat("1, ", 20_000)
+	list := []byte(`[` + many + `"` + strings.Repeat("x", 5000) + `", ` + many + `true]`)
+	for schema, want := range map[string]string{
+		`{"minItems": 40002, "maxItems": 40002}`:         "<nil>",
+		`{"minItems": 40003}`:                            "minItems: got 40,002, want 40,003",
+		`{"maxItems": 40001}`:                            "maxItems: got 40,002, want 40,001",
+		`{"not": {"maxItems": 40001}}`:                   "<nil>",
+		`{"items": {"type": "number"}}`:                  "at /20000: got string, want number; at /40001: got boolean, want number",
+		`{"items": {"type": ["number", "string"]}}`:      "at /40001: got boolean, want number or string",
+		`{"contains": {"const": true}, "minItems": 999}`: "<nil>",
+	} {
+		s, err := Compile([]byte(schema))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(s.Validate(t.Context(), list)); got != want {
+			t.Errorf("%s: %s, want %s", schema, got, want)
+		}
+	}
+}
