@@ -19,6 +19,7 @@ import (
 const (
 	bom          = "\uFEFF"
 	messageBytes = 200
+	largeBytes   = 1 << 20
 )
 
 // Canonical checks a user's JSON and takes out its white space, changing
@@ -32,7 +33,7 @@ func Canonical(json []byte) ([]byte, error) {
 	if tooDeep(json) {
 		return nil, fault.TooLarge("the JSON is nested deeper than the limit of %d", limit.Nesting)
 	}
-	out, err := appendCompact(make([]byte, 0, len(json)), json)
+	out, err := compacted(json)
 	if err != nil {
 		return nil, fault.Invalid("", "%s", syntaxProblem(err))
 	}
@@ -44,6 +45,29 @@ func Canonical(json []byte) ([]byte, error) {
 
 func errPayloadSize() error {
 	return fault.TooLarge("the JSON is larger than the limit of %d MiB", limit.PayloadBytes>>20)
+}
+
+// compacted only copies a large text that has no white space: formatting it would take five times its size.
+func compacted(json []byte) ([]byte, error) {
+	if len(json) > largeBytes && !spaced(json) && jsontext.Value(json).IsValid() {
+		return bytes.Clone(json), nil
+	}
+	return appendCompact(make([]byte, 0, len(json)), json)
+}
+
+func spaced(json []byte) bool {
+	quoted := false
+	for i := 0; i < len(json); i++ {
+		switch c := json[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case c <= ' ' && !quoted:
+			return true
+		}
+	}
+	return false
 }
 
 func appendCompact[Text []byte | string](out []byte, json Text) ([]byte, error) {

@@ -59,9 +59,9 @@ func TestAVariableOfManyPartsHoldsAFewTimesItsText(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return int(stats.HeapAlloc)
 	}
-	for _, shape := range []string{`[{},]`, `[0,]`, `[#.5,]`, `[{"a":#},]`, `[[[[#]]],]`, `{"#":{},}`} {
+	for _, shape := range []string{`[{},{},]`, `[0,0,]`, `[#.5,]`, `[{"a":#},]`, `[[[[#]]],]`, `{"#":{},}`} {
 		text := []byte(shape[:1])
-		for i := range 100_000 {
+		for i := range 70_000 {
 			text = append(text, strings.ReplaceAll(shape[1:len(shape)-1], "#", fmt.Sprint(i))...)
 		}
 		text[len(text)-1] = shape[len(shape)-1]

@@ -14,8 +14,8 @@ import (
 const (
 	// In a text of over largeBytes, equal values of up to sharedBytes are one value. It remembers the first mostShared.
 	largeBytes, sharedBytes, mostShared = 64 << 10, 32, 4096
-	// Past its first eagerItems, a list's items may be Deferred, up to deferredBytes of them together.
-	eagerItems, deferredBytes = 16, 4 << 10
+	// deferredBytes is the most that one Deferred stands for.
+	deferredBytes = 4 << 10
 	// A list that reaches longItems is counted, and grows once.
 	longItems = 4096
 )
@@ -44,8 +44,9 @@ func Len(list []any) int {
 type Reader struct {
 	// Number gives a number's value.
 	Number func(text string) (any, error)
-	// Defer allows Deferred items in a large text.
+	// Defer allows Deferred items in a large text, past the first Eager of each list.
 	Defer bool
+	Eager int
 	// Unshared gives a tree that may be changed.
 	Unshared bool
 	Options  []jsontext.Options
@@ -150,7 +151,7 @@ func (d *decoder) list() (any, error) {
 		switch end := d.in.InputOffset(); {
 		case err != nil:
 			return nil, err
-		case !deferring || len(list) < eagerItems || end-start > deferredBytes:
+		case !deferring || len(list) < d.Eager || end-start > deferredBytes:
 			list, run = append(list, item), nil
 		case run != nil && end-runStart <= deferredBytes:
 			run.Items, run.text = run.Items+1, d.since(runStart)

@@ -1,6 +1,8 @@
 package schema
 
 import (
+	"errors"
+	"iter"
 	"slices"
 	"strconv"
 
@@ -25,11 +27,16 @@ func (m *limited) takeOverItems(s *jsonschema.Schema) {
 		s.Extensions = append(s.Extensions, itemCount{s.MinItems, s.MaxItems})
 		s.MinItems, s.MaxItems = nil, nil
 	}
-	if first, rest := itemSchemas(s); rest != nil {
+	first, rest := itemSchemas(s)
+	if m.firstItems = max(m.firstItems, len(first)); rest != nil {
 		s.Extensions = append(s.Extensions, eachItem{m, rest, len(first)})
 		if s.Items2020, s.AdditionalItems = nil, nil; s.Items == any(rest) {
 			s.Items = nil
 		}
+	}
+	if s.Contains != nil {
+		s.Extensions = append(s.Extensions, someItems{m, s.Contains, s.MinContains, s.MaxContains, s.DraftVersion >= 2020})
+		s.Contains = nil
 	}
 }
 
@@ -51,26 +58,74 @@ func itemSchemas(s *jsonschema.Schema) (first []*jsonschema.Schema, rest *jsonsc
 	return first, rest
 }
 
-func (e eachItem) Validate(ctx *jsonschema.ValidatorContext, value any) {
-	list, _ := value.([]any)
-	i := e.from // nothing is deferred if this is over 0
-	for at := e.from; at < len(list); at++ {
-		items := list[at : at+1]
-		if run, ok := list[at].(*jsontree.Deferred); ok {
-			decoded, err := decode(run.List(), jsontree.Reader{})
-			e.of.stopIf(err)
-			items, _ = decoded.([]any)
-		}
-		for _, item := range items {
-			e.of.stopIf(e.of.ctx.Err())
-			if err := ctx.Validate(e.schema, item, []string{strconv.Itoa(i)}); err != nil {
-				ctx.AddErr(err)
-				if e.of.failedItems++; e.of.failedItems > mostFailedItems {
+// itemsFrom yields a list's items with their places, decoding those that were deferred.
+func (m *limited) itemsFrom(list []any, from int) iter.Seq2[int, any] {
+	return func(yield func(int, any) bool) {
+		for at, i := from, from; at < len(list); at++ {
+			items := list[at : at+1]
+			if run, ok := list[at].(*jsontree.Deferred); ok {
+				decoded, err := decode(run.List(), jsontree.Reader{})
+				m.stopIf(err)
+				items, _ = decoded.([]any)
+			}
+			for _, item := range items {
+				if m.stopIf(m.ctx.Err()); !yield(i, item) {
 					return
 				}
+				i++
 			}
-			i++
 		}
+	}
+}
+
+func (e eachItem) Validate(ctx *jsonschema.ValidatorContext, value any) {
+	list, _ := value.([]any)
+	for i, item := range e.of.itemsFrom(list, e.from) {
+		if err := ctx.Validate(e.schema, item, []string{strconv.Itoa(i)}); err != nil {
+			ctx.AddErr(err)
+			if e.of.failedItems++; e.of.failedItems > mostFailedItems {
+				return
+			}
+		}
+	}
+}
+
+// someItems is contains, with minContains and maxContains. It is taken over for the same reasons as eachItem.
+type someItems struct {
+	of          *limited
+	schema      *jsonschema.Schema
+	least, most *int
+	// evaluates is set if unevaluatedItems passes over the items that match.
+	evaluates bool
+}
+
+func (c someItems) Validate(ctx *jsonschema.ValidatorContext, value any) {
+	list, ok := value.([]any)
+	if !ok {
+		return
+	}
+	var matched []int
+	var causes []*jsonschema.ValidationError
+	for i, item := range c.of.itemsFrom(list, 0) {
+		cause, failed := errors.AsType[*jsonschema.ValidationError](ctx.Validate(c.schema, item, []string{strconv.Itoa(i)}))
+		if !failed {
+			if matched = append(matched, i); c.evaluates {
+				ctx.EvaluatedItem(i)
+			}
+		} else if len(causes) == 0 || c.of.failedItems+len(causes) <= mostFailedItems {
+			causes = append(causes, cause)
+		}
+	}
+	switch {
+	case c.least != nil && len(matched) < *c.least:
+		c.of.failedItems += len(causes)
+		ctx.AddErrors(causes, &kind.MinContains{Got: matched, Want: *c.least})
+	case c.least == nil && len(matched) == 0:
+		c.of.failedItems += len(causes)
+		ctx.AddErrors(causes, &kind.Contains{})
+	}
+	if c.most != nil && len(matched) > *c.most {
+		ctx.AddError(&kind.MaxContains{Got: matched, Want: *c.most})
 	}
 }
 
@@ -92,8 +147,7 @@ func (c itemCount) Validate(ctx *jsonschema.ValidatorContext, value any) {
 }
 
 func needsItems(s *jsonschema.Schema) bool {
-	first, _ := itemSchemas(s)
-	return len(first) > 0 || s.AdditionalItems == any(false) || s.UniqueItems || s.Contains != nil || s.UnevaluatedItems != nil ||
+	return s.AdditionalItems == any(false) || s.UniqueItems || s.UnevaluatedItems != nil ||
 		s.Const != nil && isContainer(*s.Const) || s.Enum != nil && slices.ContainsFunc(s.Enum.Values, isContainer)
 }
 

@@ -10,13 +10,18 @@ func TestDeferredItemsKeepTheirCountAndPlaces(t *testing.T) {
 	many := strings.Repeat("1, ", 20_000)
 	list := []byte(`[` + many + `"` + strings.Repeat("x", 5000) + `", ` + many + `true]`)
 	for schema, want := range map[string]string{
-		`{"minItems": 40002, "maxItems": 40002}`:         "<nil>",
-		`{"minItems": 40003}`:                            "minItems: got 40,002, want 40,003",
-		`{"maxItems": 40001}`:                            "maxItems: got 40,002, want 40,001",
-		`{"not": {"maxItems": 40001}}`:                   "<nil>",
-		`{"items": {"type": "number"}}`:                  "at /20000: got string, want number; at /40001: got boolean, want number",
-		`{"items": {"type": ["number", "string"]}}`:      "at /40001: got boolean, want number or string",
-		`{"contains": {"const": true}, "minItems": 999}`: "<nil>",
+		`{"minItems": 40002, "maxItems": 40002}`:    "<nil>",
+		`{"minItems": 40003}`:                       "minItems: got 40,002, want 40,003",
+		`{"maxItems": 40001}`:                       "maxItems: got 40,002, want 40,001",
+		`{"not": {"maxItems": 40001}}`:              "<nil>",
+		`{"items": {"type": "number"}}`:             "at /20000: got string, want number; at /40001: got boolean, want number",
+		`{"items": {"type": ["number", "string"]}}`: "at /40001: got boolean, want number or string",
+		`{"prefixItems": [true, {"const": 2}], "items": {"type": ["number", "string"]}}`: "at /1: value must be 2; at /40001: got boolean, want number or string",
+		`{"contains": {"type": "number"}, "unevaluatedItems": {"type": "string"}}`:       "at /40001: got boolean, want string",
+		`{"not": {"contains": {"const": 1}, "maxContains": 39999}}`:                      "<nil>",
+		`{"not": {"contains": {"const": 1}, "minContains": 40001}}`:                      "<nil>",
+		`{"contains": {"const": 2}}`:                                                     "at /0: value must be 2; at /1: value must be 2; at /10: value must be 2; at /100: value must be 2; at /1000: value must be 2; and more",
+		`{"contains": {"const": true}, "minItems": 999}`:                                 "<nil>",
 	} {
 		s, err := Compile([]byte(schema))
 		if err != nil {

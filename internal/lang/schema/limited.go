@@ -27,8 +27,10 @@ type limited struct {
 	root *jsonschema.Schema
 	// defaults holds the defaults of each subschema's properties; see findDefaults.
 	defaults map[*jsonschema.Schema][]member
-	// hasDefaults is set if any subschema has a default, and needsItems if any reads a list's items other than through eachItem.
+	// hasDefaults is set if any subschema has a default, and needsItems if any reads a list's items other than through itemsFrom.
 	hasDefaults, needsItems bool
+	// firstItems is the most that any subschema checks by their places.
+	firstItems int
 	check
 }
 

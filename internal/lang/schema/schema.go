@@ -72,7 +72,7 @@ func CompileWithin(json []byte, tally *pattern.Tally) (*Schema, error) {
 // Validate says, in a line, where and how json departs from the schema. It stops with ctx's error if that ends.
 func (s *Schema) Validate(ctx context.Context, json []byte) error {
 	return s.use(ctx, len(json), func(m *limited) error {
-		value, err := decode(json, jsontree.Reader{Defer: !m.needsItems})
+		value, err := decode(json, jsontree.Reader{Defer: !m.needsItems, Eager: m.firstItems})
 		if err != nil {
 			return err
 		}
