@@ -145,8 +145,7 @@ func (l *Ledger) bridge(ctx context.Context, end uint64, views []ledger.View) er
 		return err
 	}
 	if through(trim) < end {
-		return l.damaged(ctx, "ledger", fmt.Errorf("the ledger lacks messages %d to %d. Restore a backup with `remit restore FILE --accept-loss`",
-			max(l.Sequence(), through(trim))+1, end))
+		return l.damaged(ctx, "ledger", fmt.Errorf("the ledger lacks messages %d to %d. %s", max(l.Sequence(), through(trim))+1, end, Remedy))
 	}
 	if l.archive == nil {
 		return errNoArchive

@@ -13,7 +13,7 @@ import (
 )
 
 // Remedy tells an operator what to do about a ledger that has lost commits.
-const Remedy = "Bring back NATS's data, or restore a backup with `remit restore FILE`; " +
+const Remedy = "Bring back NATS's data, or run `remit restore FILE` with a backup, or `remit restore --config CONFIG` if that names an archive; " +
 	"`remit restore --accept-loss` goes on without what is lost, and ends every token"
 
 // RestoringKey is in the stream's metadata from the start of a restore to its end.
