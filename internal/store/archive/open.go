@@ -51,13 +51,13 @@ func CheckURL(address string) error {
 func parse(address string) (place, error) {
 	u, err := url.Parse(address)
 	switch {
-	case err != nil || u.Scheme != "file" && u.Scheme != "s3" || u.Opaque != "" || u.Fragment != "":
+	case err != nil || u.Scheme != "file" && u.Scheme != "s3" || u.Opaque != "" || u.Fragment != "" || strings.HasSuffix(address, " "):
 		return place{}, errors.New("must be like file:///var/lib/remit-archive or s3://bucket/prefix?region=eu-west-1")
 	case u.User != nil || u.Scheme == "s3" && strings.ContainsAny(u.Host+u.Path, ":@"): // a key with a slash parses as a path
 		return place{}, errors.New("must have no credentials or port: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and name another server with ?endpoint=")
 	case u.Scheme == "s3":
 		return parseS3(u)
-	case u.Host != "" || u.RawQuery != "" || len(u.Path) < 2:
+	case u.Host != "" || u.RawQuery != "" || len(u.Path) < 2 || strings.HasPrefix(u.Path, "/~"):
 		return place{}, errors.New("must name a folder by its whole path, after three slashes and with no options, as in file:///var/lib/remit-archive")
 	}
 	if filepath.VolumeName(u.Path[1:]) != "" { // file:///C:/archive
@@ -82,6 +82,8 @@ func parseS3(u *url.URL) (place, error) {
 	switch {
 	case p.bucket == "":
 		return place{}, errors.New("must name a bucket, as in s3://bucket/prefix")
+	case strings.Contains(u.Host+u.Path, "&") || strings.ContainsAny(p.region, "?/=, "):
+		return place{}, errors.New("must end with its options, after one ? and joined by &, as in s3://bucket/prefix?region=eu-west-1&use_path_style=true")
 	case err != nil || len(options) > 0:
 		return place{}, errors.New("may have only the options region, endpoint and use_path_style (true or false)")
 	case p.endpoint != "" && (bad != nil || server.Scheme != "http" && server.Scheme != "https" || server.Host == "" || strings.ContainsAny(p.endpoint, "@?#")):
