@@ -7,9 +7,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -18,7 +20,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/remit/remit/internal/app/check"
+	"github.com/remit/remit/internal/app/host"
 	"github.com/remit/remit/internal/gen/ledgerv1"
+	"github.com/remit/remit/internal/platform/config"
 	"github.com/remit/remit/internal/store/archive"
 	"github.com/remit/remit/internal/testkit/porttest"
 	"github.com/remit/remit/tests/internal/must"
@@ -40,8 +45,8 @@ func startS3(t *testing.T) (options string) {
 		t.Setenv(name, value)
 	}
 	address := porttest.Address(t)
-	host, port, _ := net.SplitHostPort(address)
-	server := command(t, nil, cmp.Or(os.Getenv("MOTO_SERVER"), "moto_server"), "--host", host, "--port", port)
+	ip, port, _ := net.SplitHostPort(address)
+	server := command(t, nil, cmp.Or(os.Getenv("MOTO_SERVER"), "moto_server"), "--host", ip, "--port", port)
 	must.Get(0, server.Start())
 	t.Cleanup(func() { _ = server.Wait() })
 	for began := time.Now(); ; time.Sleep(100 * time.Millisecond) {
@@ -138,5 +143,43 @@ func TestTheArchiveInS3(t *testing.T) {
 			r.Operator.Do("POST /erase", `{"id": %q}`, id.Str).Want(http.StatusOK)
 		}
 		r.Until("they have left the archive", func() bool { return copies() == 0 })
+	})
+
+	t.Run("a trim, and a restore after NATS is lost", func(t *testing.T) {
+		r := rig.Start(t, func(r *rig.Rig) {
+			r.Config.Retention = config.Retention{LedgerSecs: 1, Archive: "s3://records/trimmed" + options}
+		})
+		r.Operator.Do("POST /flows", `{"name": "echoes", "tasks": [{"id": "t", "execution_model": "tool", "tool": "echo", "arguments": {"path": "kept"}}]}`).Want(http.StatusOK)
+		const submission = `"flow": "echoes", "idempotency_key": "once"`
+		run, quiet := r.Operator.Run(submission), slog.New(slog.DiscardHandler)
+		r.Operator.Outcome(run)
+		sound := func() check.Summary {
+			return must.Get(host.Check(ctx, r.Config, quiet, func(f check.Finding) { t.Error(f) }))
+		}
+		commits := sound().Commits
+		r.Operator.Derive(`{"actions": ["observe"]}`) // the last commit always stays
+		r.Until("the run is trimmed", func() bool {
+			_, rest, _ := strings.Cut(r.Fetch("http://"+r.Addresses["admin"]+"/metrics").Body, "\nremit_trimmed_commits ")
+			var trimmed int64
+			_, _ = fmt.Sscan(rest, &trimmed)
+			return trimmed >= commits
+		})
+		must.Get(0, r.Stop())
+
+		mistyped := *r.Config
+		mistyped.Retention.Archive = "s3://records/trimed" + options
+		if _, err := host.Check(ctx, &mistyped, quiet, func(f check.Finding) { t.Error(f) }); err == nil || !strings.Contains(err.Error(), "name the right one") {
+			t.Errorf("a check with another prefix gives %v", err)
+		}
+
+		must.Get(0, os.RemoveAll(filepath.Join(r.Config.Data, "nats")))
+		if restored := must.Get(host.Restore(ctx, r.Config, quiet, "", false)); restored.Trimmed == 0 {
+			t.Errorf("the restored ledger is not trimmed: %+v", restored)
+		}
+		sound()
+		r.Restart()
+		if again := r.Operator.Run(submission); again != run || r.Operator.Outcome(run) != "completed" {
+			t.Errorf("the key gives %s, and %s is %s", again, run, r.Operator.Outcome(run))
+		}
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"gocloud.dev/blob"
 
 	"github.com/remit/remit/internal/platform/config"
 	"github.com/remit/remit/internal/platform/snapshot"
@@ -91,6 +92,11 @@ func (c *checker) checkRecord(ctx context.Context, cfg *config.Config) (err erro
 	}
 	if err := c.open(ctx); err != nil {
 		return c.note(err)
+	}
+	if c.trim != nil && c.Archived == 0 && away == nil {
+		if index, _, err := c.archive.Bucket("index/").ListPage(ctx, blob.FirstPageToken, 1, nil); err == nil && len(index) == 0 {
+			return errors.New("the ledger has been trimmed, but its archive is empty: name the right one in retention.archive, or put it back from a copy")
+		}
 	}
 	atTrim, atEnd, err := c.checkLedger(ctx, held, cfg.Data)
 	switch {

@@ -49,7 +49,10 @@ It changes nothing. Like "remit backup", it reads NATS directly, and needs no to
 func afterCheck(read check.Summary) string {
 	text := fmt.Sprintf("Read %d commits and %d stored payloads", read.Commits, read.Payloads)
 	if read.Archived > 0 || read.Unarchived > 0 {
-		text += fmt.Sprintf(", and the archive, which has all but the last %d commits", read.Unarchived)
+		text += ", and the archive"
+	}
+	if read.Unarchived > 0 {
+		text += fmt.Sprintf(", which lacks the last %d commits", read.Unarchived)
 	}
 	if text += "."; read.Damaged == 0 {
 		text += " Nothing is damaged."
