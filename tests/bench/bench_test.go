@@ -32,7 +32,7 @@ func TestTheInstrumentsStillFitTheGateway(t *testing.T) {
 	if runtime.GOOS == "linux" {
 		flags["waiting"] = "-runs 2 -streams 3 -idle 10ms"
 		flags["held"] = "-calls 60 -warmup 1"
-		flags["history"] = "-few 2 -many 5 -rounds 1" + brief
+		flags["history"] = "-few 3 -many 5 -window 1 -trim-after 1 -rounds 1 -next " + os.Args[0] + brief
 		flags["neighbours"] = "-flood tool-items -percent 1 -duration 200ms"
 		flags["replay"] = "-calls 600"
 		flags["overload"] = "-factor 1" + brief

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ func (b *bench) spawn(name, role string, args ...string) (*child, error) {
 		return nil, err
 	}
 	b.children++
-	cmd := exec.CommandContext(b.ctx, self, args...)
+	cmd := exec.CommandContext(b.ctx, cmp.Or(b.executable, self), args...)
 	cmd.Stderr = os.Stderr
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "REMIT_") }),
 		roleVariable+"="+role, profileVariable+"="+b.profilePath(fmt.Sprint(name, "-", b.children)))

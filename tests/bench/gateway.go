@@ -31,6 +31,8 @@ type shape struct {
 	servers map[string]any
 	// defaultRates leaves the rate limits as they are.
 	defaultRates bool
+	// ledgerSecs turns on an archive in a folder, and trimming.
+	ledgerSecs int
 }
 
 // gateway has the default settings, but for its rate limits and its ports.
@@ -44,6 +46,8 @@ type gateway struct {
 	edges   []map[string]string
 	clients []*client.Client
 	token   string
+	// monitoring is the address of its metrics.
+	monitoring string
 	// spawned, if set, is told of each service's process as it starts.
 	spawned func(*child)
 }
@@ -63,6 +67,8 @@ func (b *bench) prepare(s shape) (*gateway, error) {
 }
 
 func (g *gateway) data() string { return filepath.Join(g.home, "data") }
+
+func (g *gateway) archive() string { return filepath.Join(g.home, "archive") }
 
 func (g *gateway) boot() error {
 	if err := g.startNATS(); err != nil {

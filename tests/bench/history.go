@@ -1,133 +1,115 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"flag"
 	"fmt"
-	"sync/atomic"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/remit/remit/tests/bench/load"
 )
 
+const (
+	natsDisk        = "NATS's disk"
+	livedNATSMemory = "NATS's memory, having carried the history"
+	natsMemory      = "NATS's memory under load, after a restart"
+	livedMemory     = "the services' memory, having followed the history"
+	freshMemory     = "new replicas' memory after their first run"
+	busyMemory      = "new replicas' memory under load"
+	newStart        = "the start of a new release on empty disks, to the end of its first run"
+	throughput      = "throughput"
+	oldRead         = "reading a trimmed run"
+	servicesDisk    = "the services' disk for each run"
+	indexDisk       = "the archive's index for each run"
+	archiveLag      = "the archive's longest lag under load"
+	flowInTrim      = "the slowest flow while the window is trimmed, which bounds the pause of writes"
+	rebuilding      = "a start that rebuilds from the archive"
+)
+
 func historyCommand(flags *flag.FlagSet) func(*bench) error {
-	few, many := flags.Int("few", 50_000, "finished runs"), flags.Int("many", 500_000, "finished runs")
-	loop := load.Flags(flags, 4*time.Second)
-	rounds := flags.Int("rounds", 3, "starts of each gateway")
-	return func(b *bench) error {
-		var pasts [2]*past
-		for i, runs := range []int{*many, *few} {
-			var err error
-			if pasts[i], err = b.makePast(runs); err != nil {
+	few, many := flags.Int("few", 100_000, "finished runs"), flags.Int("many", 1_000_000, "finished runs")
+	window := flags.Int("window", 20_000, "the newest runs, which both sides keep in NATS")
+	trimAfter := flags.Int("trim-after", 3, "retention.ledger_secs, while trimming is wanted")
+	loop := load.Flags(flags, 3*time.Second)
+	rounds := flags.Int("rounds", 5, "starts of each gateway")
+	next := flags.String("next", "", "another build of this program, as the new release; by default go builds one")
+	return func(b *bench) (err error) {
+		if min(*few, *many) < *window+2 {
+			return errors.New("-few and -many must be at least 2 more than -window")
+		}
+		if *next == "" {
+			if *next, err = b.buildNext(); err != nil {
 				return err
 			}
 		}
-		visit := func(p *past) trial {
-			return func() (float64, error) { return 0, b.scoped(func() error { return p.visit(*loop) }) }
+		var both pasts
+		for i, runs := range []int{*many, *few} {
+			if both[i], err = b.makePast(runs, *window, *trimAfter); err != nil {
+				return err
+			}
 		}
-		if _, err := interleave(*rounds, visit(pasts[0]), visit(pasts[1])); err != nil {
+		level := atMost(1.2)
+		compare("finished runs", "runs", float64(*many), float64(*few), target{})
+		report("those that each side keeps in NATS", "runs", float64(*window), target{})
+		both.compare(median, "MiB", level, natsDisk, livedNATSMemory, livedMemory)
+		both.compare(median, "bytes", target{}, servicesDisk, indexDisk)
+
+		b.executable = *next
+		if err := both.each(*rounds, func(p *past) error { return p.visit(*loop) }); err != nil {
 			return err
 		}
-		large, small := pasts[0], pasts[1]
-		compare("finished runs at the end, with those that the measuring added", "runs", float64(large.runs.Load()), float64(small.runs.Load()), target{})
-		for _, row := range []struct {
-			measure, unit string
-			target
-		}{
-			{throughput, "flows/s", atLeast(0.9)}, {startUp, "ms", atMost(2)},
-			{freshMemory, "MiB", atMost(1.5)}, {busyMemory, "MiB", atMost(1.5)},
-			{runsOfAFlow, "ms", atMost(1.5)}, {failedRuns, "ms", atMost(1.5)}, {oldRuns, "ms", atMost(1.5)}, {ownRuns, "ms", atMost(1.5)},
-			{replay, "ms", target{}}, {natsStartUp, "ms", target{}}, {natsMemory, "MiB", target{}},
-		} {
-			compare(fmt.Sprintf("%s, after %.0f finished runs against %.0f", row.measure, median(large.after[row.measure]), median(small.after[row.measure])),
-				row.unit, median(large.figures[row.measure]), median(small.figures[row.measure]), row.target)
+		both.compare(median, "ms", level, newStart)
+		both.compare(median, "MiB", level, natsMemory, freshMemory, busyMemory)
+		both.compare(median, "flows/s", atLeast(0.9), throughput)
+		both.compare(median, "ms", atMost(1.5), runsOfAFlow, failedRuns, oldRuns, ownRuns)
+		both.compare(median, "ms", target{}, oldRead)
+		both.compare(slices.Max, "s", target{}, archiveLag)
+
+		if err := both.each(1, func(p *past) error {
+			return p.inTurn(func() error { return p.serving(*trimAfter, p.trimWindow) })
+		}); err != nil {
+			return err
 		}
+		for _, p := range both {
+			report(fmt.Sprintf("%s, after %d runs", flowInTrim, p.old+p.window), "ms", slices.Max(p.figures[flowInTrim]), atMost(1000))
+		}
+		if err := b.retentionCost(*trimAfter, *rounds, *loop); err != nil {
+			return err
+		}
+		if err := both.each(1, (*past).rebuild); err != nil {
+			return err
+		}
+		both.compare(median, "ms", target{}, rebuilding)
 		return nil
 	}
 }
 
-const (
-	throughput  = "throughput"
-	startUp     = "the services' start-up"
-	freshMemory = "the services' memory at the start"
-	busyMemory  = "the services' memory under load"
-	replay      = "the services' start-up with no snapshot"
-	natsStartUp = "NATS's start-up"
-	natsMemory  = "NATS's memory"
-)
+// pasts are the long history and the short one.
+type pasts [2]*past
 
-// past is a stopped gateway with a history, and what has been measured of it.
-type past struct {
-	*gateway
-	// runs counts the finished runs, which each visit adds to.
-	runs atomic.Int64
-	// after has, for each figure, how many runs had finished when it was taken.
-	figures, after map[string][]float64
-}
-
-func (p *past) note(measure string, value float64) {
-	p.figures[measure] = append(p.figures[measure], value)
-	p.after[measure] = append(p.after[measure], float64(p.runs.Load()))
-}
-
-func (p *past) time(measure string, do func() error) error {
-	took, err := timed(do)()
-	p.note(measure, took)
+func (both pasts) each(rounds int, do func(*past) error) error {
+	_, err := interleave(rounds, func() (float64, error) { return 0, do(both[0]) }, func() (float64, error) { return 0, do(both[1]) })
 	return err
 }
 
-// makePast leaves the runs in the ledger, and the snapshots of services that have read them.
-func (b *bench) makePast(runs int) (*past, error) {
-	g, err := b.prepare(shape{nodes: 1, replicas: 1, unsynced: true})
-	if err != nil {
-		return nil, err
+func (both pasts) compare(by func([]float64) float64, unit string, t target, measures ...string) {
+	for _, measure := range measures {
+		compare(measure, unit, by(both[0].figures[measure]), by(both[1].figures[measure]), t)
 	}
-	p := &past{gateway: g, figures: map[string][]float64{}, after: map[string][]float64{}}
-	p.runs.Store(int64(runs))
-	err = b.scoped(func() error {
-		if err := g.startNATS(); err != nil {
-			return err
-		}
-		if err := g.fill(runs); err != nil {
-			return err
-		}
-		if err := p.time(replay, g.startServices); err != nil {
-			return err
-		}
-		return g.checkFilled(runs)
-	})
-	if err != nil {
-		return nil, err
-	}
-	g.unsynced = false
-	return p, g.syncFiles()
 }
 
-func (p *past) visit(loop load.Loop) error {
-	if err := p.time(natsStartUp, p.startNATS); err != nil {
-		return err
+// buildNext builds this program as another release.
+func (b *bench) buildNext() (string, error) {
+	const module = "github.com/remit/remit"
+	path := filepath.Join(b.dir, "next")
+	build := exec.CommandContext(b.ctx, "go", "build", "-o", path, "-ldflags", "-X "+module+"/internal/base/build.stamp=next", module+"/tests/bench")
+	build.Stderr = os.Stderr
+	if err := build.Run(); err != nil {
+		return "", fmt.Errorf("build the new release: %w; run this in the repository, or give -next", err)
 	}
-	if err := p.time(startUp, p.startServices); err != nil {
-		return err
-	}
-	fresh, freshErr := usageOf(p.services...)
-	p.note(freshMemory, fresh.mib)
-	if err := p.timeRunLists(); err != nil {
-		return err
-	}
-	w, err := p.workload(market{agents: bidders, concurrency: loop.Concurrency})
-	if err != nil {
-		return err
-	}
-	result, err := loop.Run(p.ctx, func(ctx context.Context, worker int) error {
-		defer p.runs.Add(1) // one that fails ends the benchmark
-		return w.run(ctx, worker)
-	})
-	busy, busyErr := usageOf(p.services...)
-	nats, natsErr := usageOf(p.nats...)
-	p.note(throughput, result.Rate)
-	p.note(busyMemory, busy.mib)
-	p.note(natsMemory, nats.mib)
-	return errors.Join(freshErr, err, busyErr, natsErr)
+	return path, nil
 }

@@ -26,7 +26,7 @@ func commands() []command {
 		{"policy", "a tool call under 100 rules and 10 budgets against one under no policy", policyCommand},
 		{"labels", "labelled, guarded and vouching tool calls against the same under no policy", labelsCommand},
 		{"resolve", "CheckAndResolve with many live grants against few", resolveCommand},
-		{"history", "start-up, memory and throughput after many finished runs against few", historyCommand},
+		{"history", "disk, memory and a new release's start after many finished runs against few, with trimming on", historyCommand},
 		{"replay", "a draft policy over many recorded calls", replayCommand},
 		{"search", "a search of the record over many tool calls", searchCommand},
 		{"size", "a wide for_each and a large DAG against small ones", sizeCommand},
@@ -46,6 +46,8 @@ type bench struct {
 	dir      string
 	profiles string
 	children int
+	// executable, if set, is another build of this program, for the children to run.
+	executable string
 	// retention is the retention.payload_secs of its gateways.
 	retention int
 	cleanups  []func() error

@@ -40,6 +40,9 @@ func (g *gateway) startServices() error {
 		if err != nil {
 			return err
 		}
+		if c.name == mesh.Monitoring || g.nodes == 0 {
+			g.monitoring = addresses["admin"]
+		}
 		if c.name == mesh.Edge || g.nodes == 0 {
 			g.edges = append(g.edges, addresses)
 		}
@@ -72,8 +75,9 @@ func (g *gateway) configure() error {
 	if g.nodes > 0 {
 		settings["nats"] = fields{"url": strings.Join(g.natsURLs, ","), "replicas": g.nodes}
 	}
-	if g.retention > 0 {
-		settings["retention"] = fields{"payload_secs": g.retention}
+	retention := fields{"payload_secs": g.retention}
+	if settings["retention"] = retention; g.ledgerSecs > 0 {
+		retention["ledger_secs"], retention["archive"] = g.ledgerSecs, "file://"+filepath.ToSlash(g.archive())
 	}
 	if g.upstream != "" {
 		servers := fields{"bench": fields{"url": g.upstream}}
