@@ -20,7 +20,7 @@ func TestDeferredItemsKeepTheirCountAndPlaces(t *testing.T) {
 		`{"contains": {"type": "number"}, "unevaluatedItems": {"type": "string"}}`:       "at /40001: got boolean, want string",
 		`{"not": {"contains": {"const": 1}, "maxContains": 39999}}`:                      "<nil>",
 		`{"not": {"contains": {"const": 1}, "minContains": 40001}}`:                      "<nil>",
-		`{"contains": {"const": 2}}`:                                                     "at /0: value must be 2; at /1: value must be 2; at /10: value must be 2; at /100: value must be 2; at /1000: value must be 2; and more",
+		`{"items": {"type": "number"}, "contains": {"const": 2}}`:                        "at /0: value must be 2; at /1: value must be 2; at /10: value must be 2; at /100: value must be 2; at /101: value must be 2; and more",
 		`{"contains": {"const": true}, "minItems": 999}`:                                 "<nil>",
 	} {
 		s, err := Compile([]byte(schema))
