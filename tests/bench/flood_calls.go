@@ -30,6 +30,7 @@ const listedTools = 4909
 func init() {
 	floodings["hung-tool"] = flooding{servers: ownServer(addHang), pour: hungCalls}
 	floodings["large-calls"] = flooding{pour: largeCalls}
+	floodings["large-tasks"] = flooding{pour: largeTasks}
 	floodings["large-results"] = flooding{servers: ownServer(addDump), pour: largeResults}
 	floodings["tool-lists"] = flooding{servers: ownServer(addMany), pour: toolLists}
 }
@@ -134,6 +135,24 @@ func largeCalls(ctx context.Context, f *flooder) error {
 			return err
 		}
 		return post(ctx, web, f.edges[0]["http"], "/tools/echo/call", token, body)
+	})
+}
+
+// largeTasks waits for runs whose every task calls a tool with 1 MB of its own.
+func largeTasks(ctx context.Context, f *flooder) error {
+	request := &remitv1.RunRequest{
+		Task: &remitv1.TaskSpec{
+			Id: "each", ForEach: fmt.Sprintf("lists.range(%d)", f.scaled(500)), ExecutionModel: "tool", Tool: "send",
+			Arguments: &remitv1.Json{Text: `{"to":"${{ string(item) }}","text":"${{ input.text }}"}`},
+		},
+		Input: &remitv1.Json{Text: `{"text":"` + strings.Repeat("x", 1e6) + `"}`},
+	}
+	return f.repeat(ctx, 10, 10, func(ctx context.Context) error {
+		run, err := f.client.RunTaskAndWait(ctx, request)
+		if err == nil && run.State != "completed" {
+			err = fmt.Errorf("a run did not complete: %.300v", run)
+		}
+		return err
 	})
 }
 

@@ -108,7 +108,7 @@ Port 0 picks a free port. SIGHUP, or "remit reload", reads the config again.`,
 	logger := a.logFlag(cmd)
 	return configured(cmd, []string{"data", "http", "ws", "mcp", "grpc", "nats", "admin"}, func(cfg *config.Config, _ []string) error {
 		defer host.ExportSpans(cmd.Context(), "remit", logger())()
-		defer heapBallast(len(host.Names()))()
+		defer paceHeap(len(host.Names()))()
 		gateway, err := host.Dev(cmd.Context(), cfg, logger())
 		if err != nil {
 			return err
@@ -139,7 +139,7 @@ SIGHUP, or "remit reload", reads the config again.`,
 	logger := a.logFlag(cmd)
 	return configured(cmd, []string{"data", "nats-url", "http", "ws", "mcp", "grpc", "admin"}, func(cfg *config.Config, args []string) error {
 		defer host.ExportSpans(cmd.Context(), mesh.MicroName(args[0]), logger())()
-		defer heapBallast(1)()
+		defer paceHeap(1)()
 		return host.Serve(cmd.Context(), args[0], cfg, logger(), func(addresses map[string]string) {
 			_ = a.show(with(addresses, "service", args[0]), "%s", strings.TrimSpace(args[0]+" is ready.\n"+listeners(addresses)))
 		})

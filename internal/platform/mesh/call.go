@@ -77,7 +77,11 @@ func (c *Conn) Open(ctx context.Context, to Subject, caller *meshv1.Caller, requ
 		header.Set(headerCaller, base64.RawStdEncoding.EncodeToString(encoded))
 	}
 
-	err = s.exchange(c.pack(string(to), header, body))
+	msg, drop := c.pack(string(to), header, body)
+	if drop != nil {
+		defer drop() // it may wait long for its turn to be fetched, or be refused unread
+	}
+	err = s.exchange(msg)
 	for err == nil && !s.opened && !s.ended {
 		err = s.pull()
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
@@ -70,7 +71,11 @@ func (c *Conn) listen(handle func(*nats.Msg)) string {
 }
 
 func (c *Conn) reply(to string, header nats.Header, body []byte) {
-	if err := c.nats.PublishMsg(c.pack(to, header, body)); err != nil {
+	msg, drop := c.pack(to, header, body)
+	if drop != nil {
+		time.AfterFunc(partsLifetime, drop)
+	}
+	if err := c.nats.PublishMsg(msg); err != nil {
 		c.log.Debug("a reply was lost", "error", err)
 	}
 }

@@ -2,10 +2,12 @@ package mesh_test
 
 import (
 	"context"
+	"encoding/base64"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -77,5 +79,37 @@ func TestOneNamespaceLeavesSlotsForOthers(t *testing.T) {
 	}
 	if n, err := hanging.Load(), open(blue); n != 2048 || err != nil {
 		t.Errorf("one namespace took %d slots, and another got %v", n, err)
+	}
+}
+
+func TestALargeRequestThatNobodyFetchesIsNotKept(t *testing.T) {
+	conn, large := serve(t, echo), wrapperspb.String(strings.Repeat("x", largeBytes))
+	err := conn.Invoke(t.Context(), mesh.PublicSubject("test", "Absent"), nil, large, large)
+	if err == nil || conn.Listening() != 0 {
+		t.Errorf("got %v, and %d bodies are kept", err, conn.Listening())
+	}
+}
+
+func TestOneNamespaceLeavesAFetchForOthers(t *testing.T) {
+	nc, fetches := serve(t, echo, sharing(nil)).NATS(), make(chan *nats.Msg, 32)
+	if _, err := nc.ChanSubscribe("remit.peer.silent.*", fetches); err != nil {
+		t.Fatal(err)
+	}
+	offer := func(caller *meshv1.Caller) {
+		encoded, _ := proto.Marshal(caller)
+		header := nats.Header{"Remit-Caller": {base64.RawStdEncoding.EncodeToString(encoded)}, "Remit-Parts": {"remit.peer.silent." + caller.GrantId + " 1"}}
+		if err := nc.PublishMsg(&nats.Msg{Subject: string(subject), Reply: nats.NewInbox(), Header: header}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for range 20 {
+		offer(red)
+	}
+	for range 4 {
+		<-fetches
+	}
+	offer(blue)
+	if next := <-fetches; next.Subject != "remit.peer.silent.blue" {
+		t.Errorf("the fifth fetch is from %s", next.Subject)
 	}
 }

@@ -21,7 +21,7 @@ import (
 const (
 	// partBytes keeps each message well under NATS's default limit of 1 MiB.
 	partBytes = 512 << 10
-	// partsLifetime is how long a large body waits to be fetched.
+	// partsLifetime is how long a large reply waits to be fetched.
 	partsLifetime = 30 * time.Second
 )
 
@@ -46,10 +46,10 @@ func failureKind(err error) string {
 	return failedAnswered
 }
 
-// pack makes a message. A large body stays in memory here, and the receiver fetches it in parts.
-func (c *Conn) pack(to string, header nats.Header, body []byte) *nats.Msg {
+// pack makes a message. A large body stays in memory here until the receiver has fetched its parts, or drop is called. A small one has no drop.
+func (c *Conn) pack(to string, header nats.Header, body []byte) (msg *nats.Msg, drop func()) {
 	if len(body) <= partBytes {
-		return &nats.Msg{Subject: to, Header: header, Data: body}
+		return &nats.Msg{Subject: to, Header: header, Data: body}, nil
 	}
 	subject := c.listen(func(msg *nats.Msg) {
 		from, err := strconv.Atoi(string(msg.Data))
@@ -62,9 +62,8 @@ func (c *Conn) pack(to string, header nats.Header, body []byte) *nats.Msg {
 		}
 		_ = msg.Respond(body[from:end]) // the fetcher times out
 	})
-	time.AfterFunc(partsLifetime, func() { c.direct.Delete(subject) })
 	header.Set(headerParts, fmt.Sprint(subject, " ", len(body)))
-	return &nats.Msg{Subject: to, Header: header}
+	return &nats.Msg{Subject: to, Header: header}, func() { c.direct.Delete(subject) }
 }
 
 func (c *Conn) unpack(ctx context.Context, header nats.Header, data []byte) ([]byte, error) {

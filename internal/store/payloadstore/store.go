@@ -88,8 +88,11 @@ func (s *Store) put(ctx context.Context, blob payload.Blob) error {
 	if payload.Expired(blob.Ref, time.Now()) {
 		return nil
 	}
-	n := 0
-	for chunk := range slices.Chunk(slices.Concat(blob.Salt, blob.Data), chunkBytes) {
+	n, stored := 0, blob.Data
+	if len(blob.Salt) > 0 {
+		stored = slices.Concat(blob.Salt, blob.Data)
+	}
+	for chunk := range slices.Chunk(stored, chunkBytes) {
 		if err := s.publish(ctx, chunkSubject(blob.Ref, n), chunk); err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package payloadstore_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -88,5 +89,24 @@ func TestReplicasMayEraseOneFolderAtOnce(t *testing.T) {
 		if err := <-results; err != nil {
 			t.Error(err)
 		}
+	}
+}
+
+func TestOnlyLargeChunksWaitForThoseOnTheirWay(t *testing.T) {
+	m := servicetest.New(t)
+	save := func(ctx context.Context, size int) error {
+		_, err := m.Payloads.Save(ctx, payload.Seal("run_a", make([]byte, size), nil))
+		return err
+	}
+	if err := save(t.Context(), 600<<10); err != nil || !m.Payloads.FillSending() {
+		t.Fatalf("a stored payload has kept its room, or failed: %v", err)
+	}
+	if err := save(t.Context(), 60<<10); err != nil {
+		t.Error(err)
+	}
+	brief, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	if err := save(brief, 70<<10); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("a large chunk did not wait: %v", err)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -63,12 +64,15 @@ type Controller struct {
 	ordinary, urgent, submissions, authentications, longLived, connections *turns.Pool
 	// bytes has a slot for each byte of the large requests in flight.
 	bytes *turns.Pool
+	// parsing has a turn for each of them that is being parsed.
+	parsing *turns.Gate
 }
 
 // New makes a controller. Its streams and waits end when stopping does.
 func New(stopping context.Context, deps *service.Deps) *Controller {
 	limits := deps.Config.Limits
 	n := max(limits.InFlight, minSlots)
+	each := max(runtime.GOMAXPROCS(0)/2, 1)
 	refused := refusals.New(deps.Log)
 	context.AfterFunc(stopping, refused.Flush)
 	return &Controller{
@@ -81,6 +85,7 @@ func New(stopping context.Context, deps *service.Deps) *Controller {
 		longLived:       turns.NewPool(n * longLivedFactor),
 		connections:     turns.NewPool(n * connectionFactor),
 		bytes:           turns.NewPool(limits.InFlightMiB << 20),
+		parsing:         &turns.Gate{Each: each, All: 16 * each},
 	}
 }
 

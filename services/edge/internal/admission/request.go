@@ -122,7 +122,7 @@ func (r *Request) accept(request proto.Message) error {
 		return err
 	}
 	r.applyChoice(request)
-	return check(request)
+	return r.Parse(func() error { return check(request) })
 }
 
 // waits reports whether a unary call lasts as long as an agent, a person or a tool server takes.

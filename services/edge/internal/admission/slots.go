@@ -80,6 +80,19 @@ func (b *reservation) release() {
 // size in advance calls it before reading.
 func (r *Request) Reserve(bytes int) error { return r.reservation.grow(bytes) }
 
+// Parse runs work that takes only CPU, and in proportion to the request's size. A namespace's large requests take turns at it,
+// or every small step of other requests would queue behind all of them for a core.
+func (r *Request) Parse(work func() error) error {
+	if r.reservation.bytes > 0 {
+		namespace := r.reservation.holder.Namespace
+		if err := r.control.parsing.Await(r.ctx, namespace); err != nil {
+			return err
+		}
+		defer r.control.parsing.Leave(namespace)
+	}
+	return work()
+}
+
 // entity is the holder of a resolved request's slots and bytes.
 func entity(resolution *meshv1.Resolution) turns.Holder {
 	return turns.Holder{Namespace: resolution.Namespace, Member: resolution.EntityId}

@@ -1,6 +1,8 @@
 package admission
 
 import (
+	"context"
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -28,5 +30,25 @@ func TestAKeptSlotIsFreedOnce(t *testing.T) {
 				t.Errorf("after %s, there is not just one slot free", held)
 			}
 		})
+	}
+}
+
+func TestANamespacesLargeRequestsAreParsedInTurn(t *testing.T) {
+	control := &Controller{parsing: &turns.Gate{Each: 1, All: 2}}
+	impatient, leave := context.WithCancel(t.Context())
+	leave()
+	parse := func(namespace string, bytes int, work func() error) error {
+		r := &Request{ctx: impatient, control: control, reservation: reservation{holder: turns.Holder{Namespace: namespace}, bytes: bytes}}
+		return r.Parse(work)
+	}
+	nothing := func() error { return nil }
+	err := parse("red", 1<<20, func() error {
+		if parse("red", 1<<20, nothing) == nil {
+			t.Error("a second large request did not wait")
+		}
+		return errors.Join(parse("red", 0, nothing), parse("blue", 1<<20, nothing))
+	})
+	if err != nil {
+		t.Error(err)
 	}
 }

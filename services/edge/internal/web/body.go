@@ -23,6 +23,7 @@ func ReadBody(r *http.Request, maxBytes int, tooLarge error, admitted *admission
 				return nil, err
 			}
 		}
+		body.Grow(max(int(r.ContentLength), 0) + bytes.MinRead) // or it would be copied each time that it doubles
 		switch _, err := body.ReadFrom(io.LimitReader(r.Body, int64(room-body.Len())+1)); {
 		case err != nil:
 			return nil, fault.Invalid("", "the body was cut short, or sent too slowly")

@@ -1,7 +1,6 @@
 package hosted
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +24,7 @@ func (a attempt) callTool(ctx context.Context, job *run.Job) ([]byte, error) {
 	if job.Returned != nil {
 		return tools.Output(job.Returned, schema)
 	}
-	result, err := a.call(ctx, job.Spec.Tool, []byte(cmp.Or(string(job.Arguments), "{}")), tools.Options{ForTask: true, Approval: job.Approval})
+	result, err := a.call(ctx, job.Spec.Tool, job.Arguments, tools.Options{ForTask: true, Approval: job.Approval})
 	if err != nil {
 		return nil, err
 	}

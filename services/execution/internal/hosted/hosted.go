@@ -10,6 +10,7 @@ import (
 	"github.com/remit/remit/internal/authz/grant"
 	"github.com/remit/remit/internal/base/backoff"
 	"github.com/remit/remit/internal/base/fault"
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/lang/codec"
 	"github.com/remit/remit/internal/lang/plan"
@@ -31,6 +32,8 @@ type Agents struct {
 	Runs    *runner.Runner
 	Tools   *tools.Bridge
 	Deliver Deliver
+	// Room is a pool of RoomBytes.
+	Room *turns.Pool
 }
 
 // attempt is one envelope's work.
@@ -81,14 +84,11 @@ func (a attempt) sendHeartbeats(ctx context.Context) {
 }
 
 func (a attempt) work(ctx context.Context) error {
-	var job *run.Job
-	err := a.see(ctx, func(r *run.Reader) (err error) {
-		job, err = r.Job(a.envelope.ID)
-		return err
-	})
+	job, leave, err := a.load(ctx)
 	if err != nil {
 		return err
 	}
+	defer leave()
 	var output []byte
 	switch job.Spec.ExecutionModel {
 	case plan.ModelTool:

@@ -195,7 +195,7 @@ func (tr *transcript) showEnvelope(id string) {
 	reader := tr.Read(tr.world)
 	job := must(reader.Job(id))
 	shown := job.Assignment
-	tr.printf("%s", words(labelled("input=", shown.Input.GetText()), labelled("inputs=", shown.Inputs.GetText()), labelled("item=", shown.Item.GetText()),
-		labelled("arguments=", string(job.Arguments)), labelled("returned=", string(job.Returned)), labelled("feedback=", shown.Feedback),
+	tr.printf("%s", words(labelled("input=", shown.GetInput().GetText()), labelled("inputs=", shown.GetInputs().GetText()), labelled("item=", shown.GetItem().GetText()),
+		labelled("arguments=", string(job.Arguments)), labelled("returned=", string(job.Returned)), labelled("feedback=", shown.GetFeedback()),
 		labelled("approval=", job.Approval)))
 }

@@ -12,7 +12,8 @@ import (
 
 // Job is a hosted agent's attempt.
 type Job struct {
-	Spec       *remitv1.TaskSpec
+	Spec *remitv1.TaskSpec
+	// Assignment is nil for a tool task, which needs only its arguments.
 	Assignment *remitv1.Assignment
 	// Arguments are a tool task's. Returned is its call's result, if an interrupted attempt got that far.
 	Arguments, Returned []byte
@@ -29,7 +30,8 @@ func (r *Reader) Job(envelopeID string) (*Job, error) {
 		return nil, err
 	}
 	job := &Job{Spec: node.Spec, Capabilities: r.Plan.HostedCapabilities(node)}
-	if job.Assignment, err = r.showAssignment(e, &remitv1.Envelope{Id: envelopeID}); err != nil || node.Spec.ExecutionModel != plan.ModelTool {
+	if node.Spec.ExecutionModel != plan.ModelTool {
+		job.Assignment, err = r.showAssignment(e, &remitv1.Envelope{Id: envelopeID})
 		return job, err
 	}
 	loaded, err := r.loadAll(e.Task.brief.GetArguments(), e.Task.returned)
@@ -38,6 +40,15 @@ func (r *Reader) Job(envelopeID string) (*Job, error) {
 	}
 	job.Arguments, job.Returned, job.Approval = loaded[0], loaded[1], e.Task.hold.unspent()
 	return job, nil
+}
+
+// CallSize gives the tool of a tool task's envelope, and how many bytes Job would load for it. For any other it gives 0.
+func (r *Reader) CallSize(envelopeID string) (tool string, bytes int) {
+	e, node, err := r.Held(envelopeID)
+	if err != nil || node.Spec.ExecutionModel != plan.ModelTool {
+		return "", 0
+	}
+	return node.Spec.Tool, int(e.Task.brief.GetArguments().GetSize() + e.Task.returned.GetSize())
 }
 
 // Screening gives what verification needs to screen a task's artifact, all but the artifact.

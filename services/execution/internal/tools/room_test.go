@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit/remit/internal/authz/grant"
 	"github.com/remit/remit/internal/base/fault"
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/pkg/remitv1"
 )
 
@@ -97,5 +98,20 @@ func TestLargeResultsGiveTheirTurnsBack(t *testing.T) {
 		for range calls {
 			w.must(<-ended)
 		}
+	}
+}
+
+func TestOnlyLargeArgumentsWaitForRoomAtTheirServer(t *testing.T) {
+	full := serve(t, "session", offering("echo")).config()
+	full.TimeoutSecs = 1
+	w := started(t, servers{"full": full, "other": serve(t, "session", offering("lookup")).config()})
+	large, others := `{"path":"`+strings.Repeat("x", 70<<10)+`"}`, turns.Holder{Namespace: "others"}
+	w.bridge.ArgumentsRoom("full").Charge(others, 20<<20)
+	_, err := w.call(w.admin, "echo", large)
+	w.turnedAway(err, "overloaded with large calls")
+	w.recorded("echo")
+	w.output(w.admin, "echo", "{}")
+	if w.output(w.admin, "lookup", large); !w.bridge.ArgumentsRoom("other").Take(others, 20<<20) {
+		t.Error("a call that has returned still has its room")
 	}
 }

@@ -58,7 +58,7 @@ func (x *exchange) readBody(into proto.Message) error {
 	if err != nil {
 		return err
 	}
-	return read(body, into)
+	return x.admitted.Parse(func() error { return read(body, into) })
 }
 
 // readYAML also takes a policy's own file, in place of a request that holds it.
