@@ -2,7 +2,6 @@ package verification_test
 
 import (
 	"encoding/json"
-	"errors"
 	"net/http"
 	"strings"
 	"testing"
@@ -51,8 +50,8 @@ func TestScreenLoadsAnArtifactByReference(t *testing.T) {
 	if err := m.Payloads.Erase(t.Context(), blob.Ref.Folder); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := mesh.Call[meshv1.Judgement](t.Context(), m.Mesh, request); !errors.Is(err, fault.ErrNotFound) {
-		t.Fatalf("an erased artifact: got %v, %v", got, err)
+	if got, err := mesh.Call[meshv1.Judgement](t.Context(), m.Mesh, request); fault.Code(err) != codes.DataLoss {
+		t.Fatalf("an artifact that went with no record of its erasure: got %v, %v", got, err)
 	}
 }
 

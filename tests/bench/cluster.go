@@ -40,7 +40,9 @@ func clusterCommand(flags *flag.FlagSet) func(*bench) error {
 		var trials []trial
 		for i, s := range shapes {
 			costs[i] = cost{}
-			trials = append(trials, func() (float64, error) { return b.weigh(s, market{agents: bidders, auction: *auction}, *loop, costs[i]) })
+			trials = append(trials, func() (float64, error) {
+				return b.weigh(s, market{agents: bidders, auction: *auction}, *loop, costs[i])
+			})
 		}
 		rates, err := interleave(*rounds, trials...)
 		if err != nil {

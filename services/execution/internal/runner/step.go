@@ -38,7 +38,7 @@ func (a *actor) step(commands []*job) {
 	traced := telemetry.Continue(a.ctx, parent)
 	refusals, effects, err := a.commit(traced, namespace, commands)
 	if errors.Is(err, ledgerstore.ErrConflict) {
-if a.conflicts++; a.conflicts > fewConflicts && a.Contended != nil {
+		if a.conflicts++; a.conflicts > fewConflicts && a.Contended != nil {
 			a.Contended(a.id)
 		}
 		if err = a.catchUp(traced, namespace); err == nil {
