@@ -74,7 +74,8 @@ func TestAKeyFileThatThePreviousReleaseRotatedKeepsFormat1(t *testing.T) {
 	is(t, err, nil)
 	var file map[string]any
 	is(t, json.Unmarshal(data, &file), nil)
-	delete(file, "changes") // that release kept none
+	delete(file, "changes") // that release kept neither
+	delete(file, "sum")
 	data, err = json.Marshal(file)
 	is(t, err, nil)
 	is(t, os.WriteFile(path, data, 0o600), nil)

@@ -105,7 +105,7 @@ func TestWhatIsLiveNeedsNoArchive(t *testing.T) {
 	envelope.Submit(`"done"`)
 	events.Next("RUN_COMPLETED")
 	w.want("the open run", ana.Outcome(open), "completed")
-	w.Operator.Do("POST /flows", strings.Replace(echoFlow, `"t"`, `"u"`, 1)).Want(http.StatusOK)
+	w.Operator.Do("POST /flows", "%s", strings.Replace(echoFlow, `"t"`, `"u"`, 1)).Want(http.StatusOK)
 	ana.Revoke(reader.ID)
 	fresh := w.echo("new")
 	operator := must.Get(client.New(w.URL, w.Token.Reveal()))
