@@ -131,7 +131,7 @@ func largeCalls(ctx context.Context, f *flooder) error {
 	var sent atomic.Int64
 	return f.together(ctx, f.scaled(5000), 16, func(ctx context.Context, c *client.Client, token string) error {
 		if sent.Add(1)%2 == 0 {
-			_, err := c.ToolServiceClient.CallTool(ctx, &remitv1.CallToolRequest{}, grpc.ForceCodecV2(encoded{encoding.GetCodecV2("proto"), wire}))
+			_, err := c.CallTool(ctx, &remitv1.CallToolRequest{}, grpc.ForceCodecV2(encoded{encoding.GetCodecV2("proto"), wire}))
 			return err
 		}
 		return post(ctx, web, f.edges[0]["http"], "/tools/echo/call", token, body)

@@ -34,7 +34,7 @@ func channelReaders(ctx context.Context, f *flooder) error {
 	return f.together(ctx, f.scaled(50), 4, func(ctx context.Context, c *client.Client, _ string) error {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
-		stream, err := c.ChannelServiceClient.StreamChannel(ctx, &remitv1.StreamChannelRequest{Name: "scans"})
+		stream, err := c.StreamChannel(ctx, &remitv1.StreamChannelRequest{Name: "scans"})
 		for i := 0; i < channelMessages && err == nil; i++ {
 			var read *remitv1.ChannelMessage
 			if read, err = stream.Recv(); err == nil && read.Payload.GetText() != message.Text {

@@ -56,7 +56,7 @@ func TestHeldCallsShareTheInbox(t *testing.T) {
 	s.calls(assistant, "refund", bigRefund, "approv")
 	s.calls(assistant, "refund", other, "approv")
 	first := must.Get(bo.Client.ListHeldCalls(t.Context(), &remitv1.ListHeldCallsRequest{})).Calls[0]
-	must.Get(bo.Client.DecideCall(t.Context(), &remitv1.DecideCallRequest{Id: first.Id, Digest: first.Digest, Approved: new(true)}))
+	must.Get(bo.DecideCall(t.Context(), &remitv1.DecideCallRequest{Id: first.Id, Digest: first.Digest, Approved: new(true)}))
 
 	l := newLink(t, s.URL)
 	b := open(t, l.URL+"/ui/#/approvals").signIn(ada.Token)

@@ -49,7 +49,7 @@ func TestARedrawAndBackKeepThePlace(t *testing.T) {
 
 func TestAVerdictReturnsToThePlaceInTheInbox(t *testing.T) {
 	t.Parallel()
-	_, _, b := inbox(t, 12)
+	_, b := inbox(t, 12)
 	b.do(chromedp.EmulateViewport(375, 600))
 	top := eval[float64](b, `(document.querySelector("tr:nth-child(7) .row").focus(), scrollY)`)
 	b.do(chromedp.KeyEvent("\r"))

@@ -43,7 +43,7 @@ func (b *tab) atOnce(steps func()) {
 }
 
 // inbox has n artifacts wait for Ada, and signs her in through a link.
-func inbox(t *testing.T, n int) (*stage, *link, *tab) {
+func inbox(t *testing.T, n int) (*link, *tab) {
 	s := newStage(t)
 	ada := s.Entity("ada", "human", &remitv1.Scope{Actions: []string{"verify"}})
 	s.hire("worker", n, giving(`{"refund": 80}`))
@@ -53,7 +53,7 @@ func inbox(t *testing.T, n int) (*stage, *link, *tab) {
 	l := newLink(t, s.URL)
 	b := open(t, l.URL+"/ui/#/approvals").signIn(ada.Token)
 	b.counts("tbody tr", n)
-	return s, l, b
+	return l, b
 }
 
 func (l *link) wants(t *testing.T, n int, suffix string) {
@@ -65,7 +65,7 @@ func (l *link) wants(t *testing.T, n int, suffix string) {
 
 func TestADoubleClickOnlyOpensAReview(t *testing.T) {
 	t.Parallel()
-	_, l, b := inbox(t, 12)
+	l, b := inbox(t, 12)
 	b.press("work")
 	approve := b.middleOf("Approve")
 	b.press("Approvals")
@@ -111,7 +111,7 @@ func TestASecondTapDoesNotPinTheNextTool(t *testing.T) {
 
 func TestOneVerdictOnASlowLink(t *testing.T) {
 	t.Parallel()
-	_, l, b := inbox(t, 1)
+	l, b := inbox(t, 1)
 	released := make(chan struct{})
 	l.set("/verify", delayUntil(released))
 	b.press("work")
@@ -126,7 +126,7 @@ func TestOneVerdictOnASlowLink(t *testing.T) {
 
 func TestThePageFindsOutWhatALostReplySaid(t *testing.T) {
 	t.Parallel()
-	_, l, b := inbox(t, 1)
+	l, b := inbox(t, 1)
 	b.press("work")
 	b.write("#reason", "Too much.")
 	l.set("/verify", loseRequest)

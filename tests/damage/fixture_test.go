@@ -83,7 +83,7 @@ func send(url, token, route, body string) (int, string) {
 	request := must.Get(http.NewRequestWithContext(context.Background(), method, url+path, strings.NewReader(body)))
 	request.Header.Set("Authorization", "Bearer "+token)
 	request.Close = true
-	reply := must.Get(http.DefaultClient.Do(request))
+	reply := must.Get(http.DefaultClient.Do(request)) //nolint:bodyclose // it is closed below
 	defer reply.Body.Close()
 	return reply.StatusCode, string(must.Get(io.ReadAll(reply.Body)))
 }

@@ -20,8 +20,8 @@ import (
 	"github.com/remit/remit/tests/internal/process"
 )
 
-func (c *compose) connect(party, file string) *nats.Conn {
-	key, public, err := provision.ReadKey(c.file(party, file))
+func (c *compose) connect(party string) *nats.Conn {
+	key, public, err := provision.ReadKey(c.file(party, "nats.nk"))
 	if err != nil {
 		c.t.Fatal(err)
 	}
@@ -51,7 +51,7 @@ func (c *compose) forbiddenIsRefused() {
 	}
 
 	for _, name := range six[1:] {
-		nc := c.connect(name, "nats.nk")
+		nc := c.connect(name)
 		denied := func(subject string) {
 			if err := errors.Join(nc.Flush(), nc.LastError()); err == nil || !strings.Contains(err.Error(), `"`+subject+`"`) {
 				t.Errorf("%s may use %s: %v", name, subject, err)
@@ -80,7 +80,7 @@ func (c *compose) forbiddenIsRefused() {
 
 func (c *compose) edgeCannotWrite() {
 	const target, resolve = "ledger.probe.authority", "remit.mesh.authority.CheckAndResolve"
-	t, edge := c.t, c.connect("edge", "nats.nk")
+	t, edge := c.t, c.connect("edge")
 	for _, subject := range []string{target, "$JS.API.STREAM.INFO." + ledgerstore.Stream, "$JS.API.STREAM.MSG.GET." + snapshot.Stream, "remit.mesh.authority.MintDct"} {
 		reply, err := edge.Request(subject, nil, process.Patience)
 		if !errors.Is(err, nats.ErrNoResponders) && (err != nil || !strings.Contains(string(reply.Data), "not enabled")) {
@@ -96,7 +96,7 @@ func (c *compose) edgeCannotWrite() {
 	// Nor does authority fetch a large body from wherever the edge says.
 	must.Get(edge.RequestMsg(&nats.Msg{Subject: resolve, Header: nats.Header{"Remit-Parts": {target + " 1"}}}, time.Minute))
 
-	stream := must.Get(must.Get(jetstream.New(c.connect("admin", "nats.nk"))).Stream(t.Context(), ledgerstore.Stream))
+	stream := must.Get(must.Get(jetstream.New(c.connect("admin"))).Stream(t.Context(), ledgerstore.Stream))
 	if stored := must.Get(stream.Info(t.Context(), jetstream.WithSubjectFilter("ledger.probe.>"))).State.Subjects; len(stored) > 0 {
 		t.Errorf("the ledger took %v", stored)
 	}

@@ -24,7 +24,7 @@ func (c *compose) addTrimming() {
 // ledgerIsTrimmed follows runReference, whose run is then read from the archive.
 func (c *compose) ledgerIsTrimmed(operator *client.Client) {
 	ctx := c.t.Context()
-	stream := must.Get(must.Get(jetstream.New(c.connect("admin", "nats.nk"))).Stream(ctx, ledgerstore.Stream))
+	stream := must.Get(must.Get(jetstream.New(c.connect("admin"))).Stream(ctx, ledgerstore.Stream))
 	run := must.Get(operator.ListRuns(ctx, &remitv1.ListRunsRequest{})).Runs[0].RunId
 	eventually(c.t, "the run is trimmed", func() error {
 		info, err := stream.Info(ctx, jetstream.WithSubjectFilter("ledger.*.run."+run))

@@ -109,8 +109,8 @@ func TestACrashAtAnyStepLosesAndDoublesNothing(t *testing.T) {
 		"preparing":        {func(*deployment) {}, func(ctx context.Context, g backup.Gateway) (backup.Summary, error) { return g.Prepare(ctx) }, false},
 		"an older backup":  {func(d *deployment) { d.revoke("lost"); d.archive() }, restore(releasedBackup, true), true},
 		"a trimmed ledger": {func(d *deployment) { d.trim(40); d.archive(); d.loseNATS() }, restore("", false), false},
-		"a hole, filled":   {func(d *deployment) { d.revoke("kept"); d.punch(30) }, restore(releasedBackup, false), true},
-		"a hole, accepted": {func(d *deployment) { d.punch(30) }, restore("", true), true},
+		"a hole, filled":   {func(d *deployment) { d.revoke("kept"); d.punch() }, restore(releasedBackup, false), true},
+		"a hole, accepted": {func(d *deployment) { d.punch() }, restore("", true), true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -97,9 +97,9 @@ func (d *deployment) offline(change func(streams string)) {
 
 func (d *deployment) loseNATS() { d.offline(func(streams string) { remove(d.t, streams) }) }
 
-// punch flips a bit of one ledger message in NATS's files.
-func (d *deployment) punch(sequence uint64) {
-	data := must(d.ledger().GetMsg(d.t.Context(), sequence)).Data
+// punch flips a bit of ledger message 30 in NATS's files.
+func (d *deployment) punch() {
+	data := must(d.ledger().GetMsg(d.t.Context(), 30)).Data
 	d.offline(func(streams string) {
 		rewrite(d.t, filepath.Join(streams, ledgerstore.Stream, "msgs", "1.blk"), func(block []byte) []byte {
 			block[bytes.Index(block, data)+len(data)/2] ^= 1
@@ -121,7 +121,7 @@ func TestAHoleInTheLedgerIsFilledWithNoLoss(t *testing.T) {
 		}
 		d.revoke("after the copy")
 		want := d.stored()
-		d.punch(30)
+		d.punch()
 		refused(t, d.restore(from, false), "")
 		if !slices.Equal(d.stored(), want) {
 			t.Errorf("from %q, it is not as it was", from)
@@ -133,7 +133,7 @@ func TestAcceptingALossKeepsWhatComesBeforeTheDamageAndNamesWhatIsUndone(t *test
 	t.Parallel()
 	d := deployReleased(t)
 	d.revoke("grt_mallory")
-	d.punch(30)
+	d.punch()
 	refused(t, d.restore("", false), "ledger message 30 is missing")
 	restored := must(host.Restore(t.Context(), d.cfg, quiet, "", true))
 	if restored.Commits != 30 || restored.Epoch != 2 || restored.Replaced == "" || !strings.Contains(restored.Undone, `default: GRANT_REVOKED "grt_mallory"`) {

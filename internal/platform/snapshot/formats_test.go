@@ -98,7 +98,7 @@ func summaryDigests(t *testing.T) map[string]string {
 		}
 		for _, file := range slices.Sorted(maps.Keys(store.Tails())) {
 			owner, _, _ := strings.Cut(file, "-")
-			fmt.Fprint(states[filesOf[owner]], file, store.Tails()[file])
+			fmt.Fprint(states[filesOf[owner]], file, store.Tails()[file]) //nolint:staticcheck // the digests are of the bytes as numbers
 		}
 		for name, state := range states {
 			digests[name] = fmt.Sprintf("%.12x", sha256.Sum256([]byte(state.String())))

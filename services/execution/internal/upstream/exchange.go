@@ -44,7 +44,7 @@ func newExchange(ctx context.Context) *exchange {
 // grown returns once more of a reply may be read. x may be nil.
 func (x *exchange) grown(bytes int) error {
 	if x == nil || x.reading == nil || x.ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // the read that follows reports an exchange that has ended
 	}
 	return x.reading(x.ctx, bytes)
 }

@@ -38,7 +38,7 @@ func (l *link) post(x *exchange, id string, params *mcp.CallToolParams) error {
 		"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"},
 		"Mcp-Protocol-Version": {mcpraw.Stateless}, "Mcp-Method": {"tools/call"}, mcpraw.NameHeader: {params.Name},
 	}
-	response, err := l.client().Do(request)
+	response, err := l.client().Do(request) //nolint:bodyclose // it is drained and closed below
 	if err != nil {
 		return err
 	}
