@@ -22,6 +22,10 @@ func (s *session) takesPlainCalls(tool *Tool) bool {
 // post makes such a call without the SDK, which would parse the reply four times more. The link gives the reply to the exchange.
 // Closing the request is how this revision cancels it.
 func (l *link) post(x *exchange, id string, params *mcp.CallToolParams) error {
+	if !l.session.posting.TryRLock() {
+		return errClosed
+	}
+	defer l.session.posting.RUnlock()
 	params.Meta[mcp.MetaKeyProtocolVersion] = mcpraw.Stateless
 	params.Meta[mcp.MetaKeyClientInfo], params.Meta[mcp.MetaKeyClientCapabilities] = self, struct{}{}
 	type object = map[string]any

@@ -76,3 +76,27 @@ func TestAPlainCallThatIsNotUnderstoodEndsTheSession(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlainCallOutlastsItsSession(t *testing.T) {
+	began, finish := make(chan struct{}), make(chan struct{})
+	s := stateless(t, map[string]any{}, func(w http.ResponseWriter, r *http.Request) {
+		text, _ := io.ReadAll(r.Body)
+		if bytes.Contains(text, []byte(`"refused"`)) {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		if bytes.Contains(text, []byte(`"slow"`)) {
+			close(began)
+			<-finish
+		}
+		send(w, parse(bytes.NewReader(text)).answer())
+	})
+	slow := make(chan Reply)
+	go func() { slow <- echo(t, s, `{"a":"slow"}`, nil) }()
+	<-began
+	refused := echo(t, s, `{"a":"refused"}`, nil) // it ends the session, and is tried again on the next
+	close(finish)
+	if reply := <-slow; reply.Outcome != OK || refused.Outcome != NotSent {
+		t.Errorf("got %+v, beside %+v", reply, refused)
+	}
+}

@@ -42,6 +42,8 @@ type session struct {
 	reporting sync.Map
 	// waiting holds exchanges by their requests' ids, where all replies come on one stream.
 	waiting sync.Map
+	// posting is held for reading by each call that the SDK does not know of. close takes it for good.
+	posting sync.RWMutex
 	// httpStatus is that of the last reply to a handshake, or 0.
 	httpStatus atomic.Int32
 	// sse is set once the server has opened a stream of the older HTTP transport.
@@ -131,7 +133,7 @@ func (s *session) close(ctx context.Context, timeout time.Duration) {
 	s.retire(errClosed)
 	if s.sdk != nil {
 		closing, closed := context.WithCancel(context.Background())
-		go func() { _ = s.sdk.Close(); closed() }()
+		go func() { _ = s.sdk.Close(); s.posting.Lock(); closed() }()
 		if s.child == nil {
 			select {
 			case <-closing.Done():
