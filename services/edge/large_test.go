@@ -11,6 +11,14 @@ import (
 	"github.com/remit/remit/pkg/remitv1"
 )
 
+func TestAnA2ARequestThatMakesNoCallGivesItsRoomBack(t *testing.T) {
+	w := newWorld(t, func(c *config.Config) { c.Limits.InFlightMiB = 1 })
+	unknown := `{"jsonrpc":"2.0","id":1,"method":"NoSuchMethod","params":{"text":"` + strings.Repeat("x", 200<<10) + `"}}`
+	for range 10 {
+		w.do(ada, "POST /a2a", unknown).want(t, 200, "-32601")
+	}
+}
+
 func TestALargeGRPCRequestIsRefusedUnread(t *testing.T) {
 	w := newWorld(t, func(c *config.Config) { c.Limits.InFlightMiB = 1 })
 	started, _ := w.hang("CallTool")

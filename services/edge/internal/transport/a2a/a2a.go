@@ -77,6 +77,7 @@ func (s *server) serveCall(w http.ResponseWriter, r *http.Request) {
 		web.Fail(w, r, err)
 		return
 	}
+	defer x.caller.Done()
 	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
 	_ = json.Unmarshal(body, &x.sent) // the library reads it again, and names what is wrong
 	protocol := a2asrv.NewJSONRPCHandler

@@ -69,6 +69,7 @@ func (s *server) serveCard(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get("Authorization") != "" {
 		x, _, err := s.admit(r)
 		if err == nil {
+			defer x.caller.Done()
 			flows, err = x.skills(r.Context())
 		}
 		if err != nil {
