@@ -74,11 +74,13 @@ groups:
         annotations:
           summary: Over a quarter of the runs in {{ $labels.namespace }} fail.
       - alert: RemitRunsNearLimit
-        expr: max by (namespace) (remit_runs_in_progress / on (instance) group_left remit_runs_limit) > 0.8
+        expr: |
+          max by (namespace) (remit_runs_in_progress / on (instance) group_left remit_runs_limit) > 0.8
+          or max by (namespace) (remit_runs_memory_used_ratio) > 0.8
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: The runs in progress in {{ $labels.namespace }} are over 80% of limits.runs.
+          summary: The runs in progress in {{ $labels.namespace }} are over 80% of what limits.runs or limits.runs_mib allows.
       - alert: RemitApprovalWaiting
         # By default, a held call expires after an hour.
         expr: max by (namespace, kind) (remit_approval_oldest_seconds) > 1800

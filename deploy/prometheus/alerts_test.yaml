@@ -156,7 +156,22 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {namespace: sales, severity: warning}
-            exp_annotations: {summary: "The runs in progress in sales are over 80% of limits.runs."}
+            exp_annotations: {summary: "The runs in progress in sales are over 80% of what limits.runs or limits.runs_mib allows."}
+
+  - name: few runs hold much memory
+    interval: 1m
+    input_series:
+      - {series: 'remit_runs_limit{instance="a"}', values: 100x20}
+      - {series: 'remit_runs_in_progress{namespace="sales",instance="a"}', values: 10x20}
+      - {series: 'remit_runs_memory_used_ratio{namespace="sales",instance="a"}', values: 0.9x20}
+      - {series: 'remit_runs_memory_used_ratio{namespace="lab",instance="a"}', values: 0.5x20}
+      - {series: 'remit_runs_memory_used_ratio{namespace="lab",instance="b"}', values: 0.5x20}
+    alert_rule_test:
+      - alertname: RemitRunsNearLimit
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {namespace: sales, severity: warning}
+            exp_annotations: {summary: "The runs in progress in sales are over 80% of what limits.runs or limits.runs_mib allows."}
 
   - name: an approval waits
     interval: 1m

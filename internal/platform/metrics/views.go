@@ -38,6 +38,16 @@ func (s *Set) WatchRuns(limit int, read func() map[string]int) {
 	}, running)
 }
 
+// WatchRunMemory adds the gauge of limits.runs_mib. read gives the part that is used, by namespace.
+func (s *Set) WatchRunMemory(read func() map[string]float64) {
+	used := prometheus.NewDesc("runs_memory_used_ratio", "The memory that runs hold, where 1 is the amount at which new runs are refused.", []string{"namespace"}, nil)
+	s.watch(func(set setter) {
+		for namespace, part := range read() {
+			set(used, part, namespace)
+		}
+	}, used)
+}
+
 // WatchApprovals adds the gauges of one kind of approval. read gives the times at which they began to wait, by namespace.
 func (s *Set) WatchApprovals(kind string, read func() map[string][]time.Time) {
 	labels, fixed := []string{"namespace"}, prometheus.Labels{"kind": kind}

@@ -35,6 +35,8 @@ type team struct {
 	runs map[*actor]run.Load
 	// largest is nil when it must be looked for.
 	largest *actor
+	// deputy may also grow past the share. It is appointed while the largest is idle, as when that waits for a person.
+	deputy *actor
 }
 
 func newRoom(limits config.Limits) room {
@@ -67,8 +69,8 @@ func (r *room) charge(a *actor, namespace string, load run.Load) {
 	}
 }
 
-// leads reports whether a run is its namespace's largest. That one may always grow, so runs cannot all wait for each other.
-func (t *team) leads(a *actor) bool {
+// leader gives a namespace's largest run. That one may always grow, so runs cannot all wait for each other.
+func (t *team) leader() *actor {
 	if t.largest == nil {
 		for other, load := range t.runs {
 			if t.largest == nil || load.Bytes > t.runs[t.largest].Bytes {
@@ -76,7 +78,36 @@ func (t *team) leads(a *actor) bool {
 			}
 		}
 	}
-	return t.largest == a
+	return t.largest
+}
+
+// busy reports whether a run is taking a step, or has a task open.
+func (t *team) busy(a *actor) bool { return a != nil && (a.awake || a.queued || t.runs[a].Open > 0) }
+
+// appoint makes the largest waiting run the deputy, in each namespace whose leader and deputy are idle.
+// A busy deputy stays, so that runs pass the share one at a time.
+func (r *room) appoint() {
+	next := map[*team]*actor{}
+	for _, a := range r.waiting {
+		if t := r.teams[a.charged]; t != nil && a.wants != nil && t.runs[a].Bytes > t.runs[next[t]].Bytes {
+			next[t] = a
+		}
+	}
+	for _, t := range r.teams {
+		if t.busy(t.deputy) {
+			continue
+		}
+		if t.deputy = next[t]; t.deputy != nil && t.busy(t.leader()) {
+			t.deputy = nil
+		}
+	}
+}
+
+// exempt reports whether a run may grow past its share. One deputy after another may grow and fall idle,
+// so they stop when the other runs alone fill the whole limit.
+func (r *room) exempt(t *team, a *actor) bool {
+	leader := t.leader()
+	return a == leader || a == t.deputy && r.total.Bytes-t.runs[leader].Bytes-t.runs[a].Bytes <= r.most.Bytes
 }
 
 // share gives what a namespace takes, and what it may: four fifths of what the others leave.
@@ -108,7 +139,7 @@ func (r *room) fits(a *actor, more run.Load) bool {
 		most.Bytes = forNewWork(most.Bytes)
 	}
 	crowded := more.Open > 0 && taken.Open > most.Open || more.Hosted > 0 && taken.Hosted > most.Hosted
-	return (!crowded || t.runs[a].Open == 0) && (taken.Bytes <= most.Bytes || t.leads(a))
+	return (!crowded || t.runs[a].Open == 0) && (taken.Bytes <= most.Bytes || r.exempt(t, a))
 }
 
 // Full refuses a new run. Nothing of it has been stored.
@@ -127,6 +158,18 @@ func (r *Runner) CheckRoom(namespace string) error {
 		return errFull
 	}
 	return nil
+}
+
+// MemoryUsed gives what each namespace's runs hold, as a part of the amount at which its new runs are refused.
+func (r *Runner) MemoryUsed() map[string]float64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	used := map[string]float64{}
+	for namespace := range r.room.teams {
+		taken, most := r.room.share(namespace)
+		used[namespace] = float64(taken.Bytes) / float64(max(forNewWork(most.Bytes), 1))
+	}
+	return used
 }
 
 // admit takes room for a run that is about to start.
@@ -171,6 +214,7 @@ func (r *Runner) keepRecalling(ctx context.Context) {
 func (r *Runner) recall() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.room.appoint()
 	r.room.waiting = slices.DeleteFunc(r.room.waiting, func(a *actor) bool {
 		if a.awake || a.queued {
 			return false

@@ -48,6 +48,48 @@ func TestANamespaceLeavesRoomForOthers(t *testing.T) {
 	}
 }
 
+func TestRunsGoOnWhileTheLargestIsIdle(t *testing.T) {
+	runner := &Runner{room: newRoom(config.Limits{RunsMiB: 100, OpenTasks: 100})}
+	r, task := &runner.room, run.Load{Bytes: 1 << 10, Open: 1}
+	working := func(n int) run.Load { return mib(n).Plus(run.Load{Open: 1}) }
+	large, medium, small := r.holding("flood", working(70)), r.holding("flood", mib(9)), r.holding("flood", mib(8))
+	medium.wants, small.wants, r.waiting = []run.Load{task}, []run.Load{task}, []*actor{small, medium}
+	medium.queued, small.queued = true, true // so that recall starts no step
+	check := func(when string, wantMedium, wantSmall bool) {
+		t.Helper()
+		runner.recall()
+		if m, s := r.fits(medium, task), r.fits(small, task); m != wantMedium || s != wantSmall {
+			t.Errorf("%s, the medium run has room: %v, and the small one: %v", when, m, s)
+		}
+	}
+	check("while the largest works", false, false)
+	r.charge(large, "flood", mib(70))
+	check("once it is idle", true, false)
+	medium.wants, medium.queued = nil, false
+	r.charge(medium, "flood", working(20))
+	check("while the deputy works", true, false)
+	r.charge(medium, "flood", mib(20))
+	check("once that is idle too", false, true)
+	r.holding("flood", mib(45))
+	r.holding("flood", mib(45))
+	check("when idle runs fill the whole limit", false, false)
+}
+
+func TestMemoryUsedIsOneWhereNewRunsAreRefused(t *testing.T) {
+	r := &Runner{room: newRoom(config.Limits{RunsMiB: 100})}
+	a := r.room.holding("flood", mib(30))
+	if used := r.MemoryUsed()["flood"]; used != 0.5 {
+		t.Errorf("30 MiB of 60 is %v", used)
+	}
+	r.room.holding("other", mib(50))
+	if used := r.MemoryUsed()["flood"]; used != 1 || r.CheckRoom("flood") == nil {
+		t.Errorf("30 MiB of 30 is %v, and a new run gets %v", used, r.CheckRoom("flood"))
+	}
+	if r.room.charge(a, "flood", run.Load{}); len(r.MemoryUsed()) != 1 {
+		t.Errorf("a namespace with no runs is in %v", r.MemoryUsed())
+	}
+}
+
 func TestOpenTasksAreShared(t *testing.T) {
 	r := newRoom(config.Limits{RunsMiB: 100, OpenTasks: 100, HostedTasks: 10})
 	open, hosted := run.Load{Open: 1}, run.Load{Open: 1, Hosted: 1}
