@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -248,6 +249,7 @@ func (s *Server) cancelled(msg *nats.Msg) {
 
 func (s *Server) run(e *endpoint, header nats.Header, data []byte, out *Outbox) (reply Item, err error) {
 	_, method := e.subject.target()
+	method, _, _ = strings.Cut(method, "-") // without a key, so that span names stay few
 	ctx, span := telemetry.Join(out.ctx, s.name+"/"+method, trace.WithSpanKind(trace.SpanKindServer))
 	defer func() {
 		if p := recover(); p != nil {
