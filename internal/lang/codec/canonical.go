@@ -14,6 +14,7 @@ import (
 	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/base/hint"
 	"github.com/remit/remit/internal/base/limit"
+	"github.com/remit/remit/internal/lang/jsontree"
 )
 
 const (
@@ -56,14 +57,8 @@ func compacted(json []byte) ([]byte, error) {
 }
 
 func spaced(json []byte) bool {
-	quoted := false
-	for i := 0; i < len(json); i++ {
-		switch c := json[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case c <= ' ' && !quoted:
+	for _, c := range jsontree.Unquoted(json) {
+		if c <= ' ' {
 			return true
 		}
 	}
@@ -75,21 +70,18 @@ func appendCompact[Text []byte | string](out []byte, json Text) ([]byte, error) 
 }
 
 func tooDeep(json []byte) bool {
-	depth, quoted := 0, false
-	for i := 0; i < len(json) && depth <= limit.Nesting; i++ {
-		switch c := json[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '[' || c == '{':
-			depth++
-		case c == ']' || c == '}':
+	depth := 0
+	for _, c := range jsontree.Unquoted(json) {
+		switch c {
+		case '[', '{':
+			if depth++; depth > limit.Nesting {
+				return true
+			}
+		case ']', '}':
 			depth--
 		}
 	}
-	return depth > limit.Nesting
+	return false
 }
 
 func syntaxProblem(err error) string {

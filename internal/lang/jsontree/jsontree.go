@@ -166,20 +166,18 @@ func (d *decoder) list() (any, error) {
 
 // itemsLeft counts the commas of a list, from after one of its items.
 func itemsLeft(text []byte) (items int) {
-	depth, quoted := 0, false
-	for i := 0; i < len(text) && depth >= 0; i++ {
-		switch c := text[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
+	depth := 0
+	for _, c := range Unquoted(text) {
+		switch {
 		case c == '[' || c == '{':
 			depth++
 		case c == ']' || c == '}':
 			depth--
 		case c == ',' && depth == 0:
 			items++
+		}
+		if depth < 0 {
+			break
 		}
 	}
 	return min(items, len(text)/2)

@@ -91,14 +91,8 @@ func textAt(texts string, r Ref) string {
 
 // Parts estimates, from above, how many keys, values and containers with contents a text has.
 func Parts(text []byte) (parts int) {
-	quoted := false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
+	for i, c := range Unquoted(text) {
+		switch {
 		case c == ',' || c == ':':
 			parts++
 		case (c == ']' || c == '}') && i > 0 && text[i-1] != '[' && text[i-1] != '{':
