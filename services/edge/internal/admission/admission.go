@@ -61,7 +61,7 @@ type Controller struct {
 	refusals *refusals.Log
 	proxies  config.Networks
 	// Each class of request has slots of its own, so that none can crowd out another.
-	ordinary, urgent, submissions, authentications, longLived, connections *turns.Pool
+	ordinary, urgent, adminsUrgent, submissions, authentications, longLived, connections *turns.Pool
 	// bytes has a slot for each byte of the large requests in flight.
 	bytes *turns.Pool
 	// parsing has a turn for each of them that is being parsed.
@@ -81,6 +81,7 @@ func New(stopping context.Context, deps *service.Deps) *Controller {
 		ordinary:        turns.NewPool(limits.InFlight),
 		submissions:     turns.NewPool((limits.InFlight + 1) / 2),
 		urgent:          turns.NewPool(n),
+		adminsUrgent:    turns.NewPool(n),
 		authentications: turns.NewPool(n),
 		longLived:       turns.NewPool(n * longLivedFactor),
 		connections:     turns.NewPool(n * connectionFactor),

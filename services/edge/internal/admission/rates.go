@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -30,6 +31,8 @@ type allowance struct {
 	key           string
 	holder        turns.Holder // its entity
 	token, entity *rate.Limiter
+	// admin is as of the last resolution that listed the token's methods.
+	admin atomic.Bool
 }
 
 func newRates(limits config.Limits) *rates {
@@ -57,7 +60,7 @@ func (r *rates) forget(key string) { r.tokens.Remove(key) }
 
 func (r *rates) learn(key string, holder turns.Holder) *allowance {
 	entity := keep(r.entities, holder.Member, newLimiter(r.limits.EntityRate))
-	return keep(r.tokens, key, &allowance{key, holder, newLimiter(r.limits.TokenRate), entity})
+	return keep(r.tokens, key, &allowance{key: key, holder: holder, token: newLimiter(r.limits.TokenRate), entity: entity})
 }
 
 // keep adds a value unless another request got there first.

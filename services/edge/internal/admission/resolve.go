@@ -2,6 +2,7 @@ package admission
 
 import (
 	"errors"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -49,7 +50,7 @@ func (c *Controller) resolve(r *Request, from Origin) (err error) {
 		return nil
 	}
 	token := &meshv1.APIToken{Bearer: from.Bearer, Resource: from.Resource, Namespace: from.Namespace, Method: r.method.Name}
-	token.ListMethods = r.class == c.authentications
+	token.ListMethods = known == nil || r.class != c.ordinary && r.class != c.submissions
 	asked := time.Now()
 	r.resolution, err = mesh.Call[meshv1.Resolution](r.ctx, c.mesh, token)
 	c.metrics.Resolved(time.Since(asked))
@@ -65,8 +66,14 @@ func (c *Controller) resolve(r *Request, from Origin) (err error) {
 	if caller := r.resolution.Caller; caller != nil {
 		caller.OverMcp = from.Transport == MCP || from.Transport == A2A
 	}
+	admin := slices.Contains(r.resolution.Methods, "DeleteEntity")
 	if known == nil {
-		return c.charge(r, c.rates.learn(key, entity(r.resolution)), authenticated)
+		known = c.rates.learn(key, entity(r.resolution))
+		known.admin.Store(admin)
+		return c.charge(r, known, authenticated)
+	}
+	if token.ListMethods { // an entity's scope can change
+		known.admin.Store(admin)
 	}
 	return nil
 }
@@ -84,6 +91,9 @@ func (c *Controller) charge(r *Request, known *allowance, tokenPaid bool) error 
 		if err := spend(known.token, "this token"); err != nil {
 			return err
 		}
+	}
+	if r.class == c.urgent && known.admin.Load() { // or the tokens that it would revoke could fill its namespace's share
+		r.class = c.adminsUrgent
 	}
 	if r.class != c.ordinary && r.class != c.submissions {
 		return r.slot.take(r.class, turns.Holder{Namespace: known.holder.Namespace, Member: known.key})
