@@ -3,7 +3,6 @@ package schema
 import (
 	"errors"
 	"iter"
-	"slices"
 	"strconv"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -27,8 +26,14 @@ func (m *limited) takeOverItems(s *jsonschema.Schema) {
 		s.Extensions = append(s.Extensions, itemCount{s.MinItems, s.MaxItems})
 		s.MinItems, s.MaxItems = nil, nil
 	}
+	if s.UniqueItems {
+		s.Extensions, s.UniqueItems = append(s.Extensions, uniqueItems{m}), false
+	}
 	first, rest := itemSchemas(s)
-	if m.firstItems = max(m.firstItems, len(first)); rest != nil {
+	if s.AdditionalItems == any(false) {
+		s.Extensions, s.AdditionalItems = append(s.Extensions, noMoreItems{len(first)}), nil
+	}
+	if m.firstItems = max(m.firstItems, len(first), longestConstant(s)); rest != nil {
 		s.Extensions = append(s.Extensions, eachItem{m, rest, len(first)})
 		if s.Items2020, s.AdditionalItems = nil, nil; s.Items == any(rest) {
 			s.Items = nil
@@ -146,15 +151,40 @@ func (c itemCount) Validate(ctx *jsonschema.ValidatorContext, value any) {
 	}
 }
 
-func needsItems(s *jsonschema.Schema) bool {
-	return s.AdditionalItems == any(false) || s.UniqueItems || s.UnevaluatedItems != nil ||
-		s.Const != nil && isContainer(*s.Const) || s.Enum != nil && slices.ContainsFunc(s.Enum.Values, isContainer)
+// noMoreItems is additionalItems: false. It is taken over for the same reason as itemCount.
+type noMoreItems struct{ after int }
+
+func (n noMoreItems) Validate(ctx *jsonschema.ValidatorContext, value any) {
+	if list, _ := value.([]any); len(list) > n.after {
+		ctx.AddError(&kind.AdditionalItems{Count: jsontree.Len(list) - n.after})
+	}
 }
 
-func isContainer(value any) bool {
-	switch value.(type) {
-	case []any, map[string]any:
-		return true
+// longestConstant gives the length of the longest list in const and enum. With so many first items decoded, any list
+// that holds a jsontree.Deferred is longer, so the validator rightly finds that it equals none of them.
+func longestConstant(s *jsonschema.Schema) (items int) {
+	if s.Const != nil {
+		items = longestList(*s.Const)
 	}
-	return false
+	if s.Enum != nil {
+		for _, value := range s.Enum.Values {
+			items = max(items, longestList(value))
+		}
+	}
+	return items
+}
+
+func longestList(value any) (items int) {
+	switch value := value.(type) {
+	case []any:
+		items = len(value)
+		for _, item := range value {
+			items = max(items, longestList(item))
+		}
+	case map[string]any:
+		for _, member := range value {
+			items = max(items, longestList(member))
+		}
+	}
+	return items
 }

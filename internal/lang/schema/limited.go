@@ -29,7 +29,7 @@ type limited struct {
 	defaults map[*jsonschema.Schema][]member
 	// hasDefaults is set if any subschema has a default, and needsItems if any reads a list's items other than through itemsFrom.
 	hasDefaults, needsItems bool
-	// firstItems is the most that any subschema checks by their places.
+	// firstItems is the most that any subschema checks by their places, or compares with a constant.
 	firstItems int
 	check
 }
@@ -49,7 +49,7 @@ type check struct {
 func (m *limited) limit(s *jsonschema.Schema) {
 	s.Format = m.counting(s.Format)
 	m.hasDefaults = m.hasDefaults || s.Default != nil
-	m.needsItems = m.needsItems || needsItems(s)
+	m.needsItems = m.needsItems || s.UnevaluatedItems != nil
 	m.takeOverItems(s)
 }
 

@@ -71,17 +71,19 @@ func CompileWithin(json []byte, tally *pattern.Tally) (*Schema, error) {
 
 // Validate says, in a line, where and how json departs from the schema. It stops with ctx's error if that ends.
 func (s *Schema) Validate(ctx context.Context, json []byte) error {
-	return s.use(ctx, len(json), func(m *limited) error {
-		value, err := decode(json, jsontree.Reader{Defer: !m.needsItems, Eager: m.firstItems})
-		if err != nil {
-			return err
-		}
-		err = m.root.Validate(value)
-		if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
-			return errors.New(summarise(invalid, m.failedItems > mostFailedItems))
-		}
+	return s.use(ctx, len(json), func(m *limited) error { return m.validate(json) })
+}
+
+func (m *limited) validate(json []byte) error {
+	value, err := decode(json, jsontree.Reader{Defer: !m.needsItems, Eager: m.firstItems})
+	if err != nil {
 		return err
-	})
+	}
+	err = m.root.Validate(value)
+	if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
+		return errors.New(summarise(invalid, m.failedItems > mostFailedItems))
+	}
+	return err
 }
 
 // use lends a copy that has the steps for so many bytes.
