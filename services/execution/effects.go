@@ -42,10 +42,8 @@ func (s *server) perform(ctx context.Context, ref runner.Ref, effect run.Effect)
 }
 
 func (s *server) askModel(ctx context.Context, ref runner.Ref, effect run.Effect) error {
-	question, err := runner.See(ctx, s.runs, ref, func(r *run.Reader) (*meshv1.AskModelRequest, error) {
-		return r.Question(effect.Task, effect.Attempt, effect.Stage)
-	})
-	if question == nil || err != nil {
+	bytes, err := runner.See(ctx, s.runs, ref, func(r *run.Reader) (int, error) { return r.QuestionSize(effect.Task), nil })
+	if err != nil {
 		return err
 	}
 	asking, stop := context.WithCancel(ctx)
@@ -57,7 +55,16 @@ func (s *server) askModel(ctx context.Context, ref runner.Ref, effect run.Effect
 		defer stop()
 		s.keepAsking(asking, ref, effect)
 	}()
-	judgement, unjudged := s.askInTurn(asking, ref.Namespace, question)
+	var question *meshv1.AskModelRequest
+	judgement, unjudged := s.askInTurn(asking, ref.Namespace, bytes, func() *meshv1.AskModelRequest {
+		question, err = runner.See(ctx, s.runs, ref, func(r *run.Reader) (*meshv1.AskModelRequest, error) {
+			return r.Question(effect.Task, effect.Attempt, effect.Stage)
+		})
+		return question
+	})
+	if question == nil && unjudged == nil {
+		return err
+	}
 	if unjudged != nil {
 		judgement = &meshv1.Judgement{Unjudged: true, Reason: unjudged.Error()}
 	}
@@ -73,12 +80,22 @@ func (s *server) askModel(ctx context.Context, ref runner.Ref, effect run.Effect
 	return err
 }
 
-func (s *server) askInTurn(ctx context.Context, namespace string, question *meshv1.AskModelRequest) (*meshv1.Judgement, error) {
-	team := turns.Holder{Namespace: namespace}
+// askInTurn loads a question of so many bytes only once it has room and a turn. If load gives nil, it asks nothing.
+func (s *server) askInTurn(ctx context.Context, namespace string, bytes int, load func() *meshv1.AskModelRequest) (*meshv1.Judgement, error) {
+	team := turns.Holder{Namespace: namespace, Member: "verdicts"}
+	leave, err := s.hosted.ModelRoom.Enter(ctx, team, bytes)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
 	if err := s.asking.Wait(ctx, team, 1); err != nil {
 		return nil, err
 	}
 	defer s.asking.Release(team, 1)
+	question := load()
+	if question == nil {
+		return nil, nil
+	}
 	for tries, pause := 1, modelPause; ; tries, pause = tries+1, 2*pause {
 		judgement, err := mesh.Call[meshv1.Judgement](ctx, s.Mesh, question)
 		if !fault.IsUnavailable(err) || tries == modelTries || backoff.Sleep(ctx, pause) != nil {

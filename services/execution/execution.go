@@ -48,7 +48,7 @@ func Run(ctx context.Context, deps *service.Deps) (err error) {
 		return err
 	}
 	s.tools.PolicyWarnings = s.flows.PolicyWarnings
-	s.hosted = &hosted.Agents{Deps: deps, Runs: s.runs, Tools: s.tools, Deliver: s.deliver, Room: turns.NewPool(hosted.RoomBytes)}
+	s.hosted = &hosted.Agents{Deps: deps, Runs: s.runs, Tools: s.tools, Deliver: s.deliver, ToolRoom: hosted.NewRoom(), ModelRoom: hosted.NewRoom()}
 	messages := channels.New(deps)
 	erasures := eraser.New(deps, s.runs, s.tools.MayBeSent)
 

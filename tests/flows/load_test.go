@@ -2,10 +2,14 @@ package flows_test
 
 import (
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
 	"github.com/remit/remit/internal/platform/config"
+	"github.com/remit/remit/internal/testkit/modeltest"
 	"github.com/remit/remit/pkg/remitv1"
 	"github.com/remit/remit/tests/internal/must"
 )
@@ -46,6 +50,43 @@ func TestWideRunsAllFinishWithinTheHostedTasks(t *testing.T) {
 			most = max(most, open)
 		}
 		w.equal("from one to four tasks were open at once", most >= 1 && most <= 4, true)
+	}
+}
+
+func TestTheModelIsSentOnlySoManyBytesAtOnce(t *testing.T) {
+	const large, fit = 13 << 20, 2 // in four fifths of 48 MiB
+	for due, task := range map[string]string{
+		"TASK_ASSIGNED":        `execution_model: analysis`,
+		"VERIFICATION_PENDING": `execution_model: tool, tool: look, arguments: {}, context_prompt: "${{ input }}", verification_stages: [{policy: model}]`,
+	} {
+		t.Run(due, func(t *testing.T) {
+			arrived, release := make(chan struct{}, 100), make(chan struct{})
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if size, _ := io.Copy(io.Discard, r.Body); size > large {
+					arrived <- struct{}{}
+					select {
+					case <-release:
+					case <-t.Context().Done():
+					}
+				}
+				modeltest.Counted(0, `{"passed":true,"reason":"fine"}`)(w, r)
+			}))
+			t.Cleanup(server.Close)
+			w := newWorld(t, func(c *config.Config) { c.Model = config.Model{BaseURL: server.URL, Name: modeltest.Name} },
+				withTools(t, map[string]func(object) (object, error){"look": func(args object) (object, error) { return args, nil }}))
+			spec := fmt.Sprintf(`tasks: [{id: a, %s}, {id: b, %[1]s}, {id: c, %[1]s}]`, task)
+			run := w.start(spec, `"`+strings.Repeat("a", large)+`"`)
+			for range fit {
+				<-arrived
+			}
+			w.await(run, due, 3)
+			for range 50 { // they do not wait, and give a third large one time to come
+				w.complete(spec, `"small"`)
+			}
+			w.equal("large requests past those that fit", len(arrived), 0)
+			close(release)
+			w.finish(run, "completed")
+		})
 	}
 }
 

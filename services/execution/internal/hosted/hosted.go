@@ -10,7 +10,6 @@ import (
 	"github.com/remit/remit/internal/authz/grant"
 	"github.com/remit/remit/internal/base/backoff"
 	"github.com/remit/remit/internal/base/fault"
-	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/lang/codec"
 	"github.com/remit/remit/internal/lang/plan"
@@ -32,8 +31,8 @@ type Agents struct {
 	Runs    *runner.Runner
 	Tools   *tools.Bridge
 	Deliver Deliver
-	// Room is a pool of RoomBytes.
-	Room *turns.Pool
+	// They are apart, so that no tool task waits for a model, which may itself be waiting for a person.
+	ToolRoom, ModelRoom Room
 }
 
 // attempt is one envelope's work.

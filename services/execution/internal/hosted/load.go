@@ -7,8 +7,24 @@ import (
 	"github.com/remit/remit/services/execution/internal/run"
 )
 
-// RoomBytes bounds the arguments of over smallBytes that tool tasks have in memory. The rest stay in the payload store.
-const RoomBytes, smallBytes = 48 << 20, 64 << 10
+const roomBytes, smallBytes = 48 << 20, 64 << 10
+
+// Room bounds the payloads of over smallBytes that hosted work has in memory. The rest stay in the payload store.
+type Room struct{ pool *turns.Pool }
+
+// NewRoom makes an empty one.
+func NewRoom() Room { return Room{turns.NewPool(roomBytes)} }
+
+// Enter waits for room for so many bytes, which the holder has until leave is called.
+func (r Room) Enter(ctx context.Context, holder turns.Holder, bytes int) (leave func(), err error) {
+	if bytes <= smallBytes {
+		return func() {}, nil
+	}
+	if err := r.pool.Wait(ctx, holder, bytes); err != nil {
+		return nil, err
+	}
+	return func() { r.pool.Release(holder, bytes) }, nil
+}
 
 // load gives the attempt's job. A large one first waits for room, which it has until leave is called.
 func (a attempt) load(ctx context.Context) (job *run.Job, leave func(), err error) {
@@ -18,7 +34,7 @@ func (a attempt) load(ctx context.Context) (job *run.Job, leave func(), err erro
 		return err
 	}
 	err = a.see(ctx, func(r *run.Reader) error {
-		if holder.Member, bytes = r.CallSize(a.envelope.ID); bytes > smallBytes {
+		if holder.Member, bytes = r.JobSize(a.envelope.ID); bytes > smallBytes {
 			return nil
 		}
 		return read(r)
@@ -26,10 +42,13 @@ func (a attempt) load(ctx context.Context) (job *run.Job, leave func(), err erro
 	if err != nil || bytes <= smallBytes {
 		return job, func() {}, err
 	}
-	if err := a.Room.Wait(ctx, holder, bytes); err != nil {
+	room := a.ToolRoom
+	if holder.Member == "" {
+		room = a.ModelRoom
+	}
+	if leave, err = room.Enter(ctx, holder, bytes); err != nil {
 		return nil, nil, err
 	}
-	leave = func() { a.Room.Release(holder, bytes) }
 	if err := a.see(ctx, read); err != nil {
 		leave()
 		return nil, nil, err

@@ -42,13 +42,18 @@ func (r *Reader) Job(envelopeID string) (*Job, error) {
 	return job, nil
 }
 
-// CallSize gives the tool of a tool task's envelope, and how many bytes Job would load for it. For any other it gives 0.
-func (r *Reader) CallSize(envelopeID string) (tool string, bytes int) {
+// JobSize gives how many bytes the work of a hosted agent's envelope copies from its run, and its tool if it is a tool task's.
+func (r *Reader) JobSize(envelopeID string) (tool string, bytes int) {
 	e, node, err := r.Held(envelopeID)
-	if err != nil || node.Spec.ExecutionModel != plan.ModelTool {
+	if err != nil {
 		return "", 0
 	}
-	return node.Spec.Tool, int(e.Task.brief.GetArguments().GetSize() + e.Task.returned.GetSize())
+	t := e.Task
+	if node.Spec.ExecutionModel == plan.ModelTool {
+		return node.Spec.Tool, int(t.brief.GetArguments().GetSize() + t.returned.GetSize())
+	}
+	shown, _ := r.shown(t) // it fails only as r.node does
+	return "", shown.size() + int(t.brief.GetContextPrompt().GetSize()) + len(node.Spec.GetOutputSchema().GetText())
 }
 
 // Screening gives what verification needs to screen a task's artifact, all but the artifact.
@@ -116,6 +121,15 @@ func (r *Reader) Unscreened(name string, attempt uint32) (*meshv1.ScreenRequest,
 	}
 	request.Output = r.content(t.Output)
 	return request, nil
+}
+
+// QuestionSize gives how many bytes the model is sent at a task's open stage.
+func (r *Reader) QuestionSize(name string) int {
+	t := r.tasks[name]
+	if r.Ended() {
+		return 0
+	}
+	return int(t.OpenStage.GetPrompt().GetSize() + t.brief.GetContextPrompt().GetSize() + t.Output.GetSize())
 }
 
 // Question gives what the model is asked at a stage, or nil if the stage has closed.
