@@ -1,12 +1,14 @@
 package upstream
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -76,18 +78,21 @@ func TestAnOlderHTTPServerWorksHoweverItTakesDiscover(t *testing.T) {
 
 // overSSE is a server of the older transport. It gives a POST to its stream's URL to posted, or if that is nil opens a stream.
 func overSSE(endpoint string, posted http.HandlerFunc) http.HandlerFunc {
-	replies := make(chan string, 8)
+	var streams sync.Map // each has its own replies, or one session could take another's
 	return func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.URL.Path == "/messages":
-			replies <- parse(r.Body).answer()
+			replies, _ := streams.Load(r.URL.Query().Get("session"))
+			replies.(chan string) <- parse(r.Body).answer()
 			_, _ = io.WriteString(w, "Accepted")
 		case r.Method == http.MethodPost && posted != nil:
 			posted(w, r)
 		default:
 			_, _ = io.Copy(io.Discard, r.Body)
+			session, replies := rand.Text(), make(chan string, 8)
+			streams.Store(session, replies)
 			w.Header().Set("Content-Type", "text/event-stream")
-			fmt.Fprintf(w, ": hello\n\nevent: endpoint\ndata: %s\n\nevent: ping\ndata: alive\n\n", endpoint)
+			fmt.Fprintf(w, ": hello\n\nevent: endpoint\ndata: %s?session=%s\n\nevent: ping\ndata: alive\n\n", endpoint, session)
 			if send(w, ""); r.Method == http.MethodPost {
 				<-r.Context().Done()
 				return
@@ -106,7 +111,7 @@ func overSSE(endpoint string, posted http.HandlerFunc) http.HandlerFunc {
 
 func TestAServerOfTheOlderTransportWorks(t *testing.T) {
 	for habit, posted := range map[string]http.HandlerFunc{"405": answering(405), "404": answering(404), "403": answering(403), "streams": nil} {
-		t.Run(habit, func(t *testing.T) { t.Parallel(); works(t, site(t, overSSE("/messages?session=1", posted))) })
+		t.Run(habit, func(t *testing.T) { t.Parallel(); works(t, site(t, overSSE("/messages", posted))) })
 	}
 }
 
