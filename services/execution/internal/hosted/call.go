@@ -34,7 +34,7 @@ func (a attempt) callTool(ctx context.Context, job *run.Job) ([]byte, error) {
 // call waits out an outage for as long as the attempt lasts. Unavailable always means that the call was not sent.
 func (a attempt) call(ctx context.Context, tool string, arguments []byte, options tools.Options) (result []byte, err error) {
 	for start := time.Now(); ; {
-		result, err = a.Tools.CallWith(ctx, a.envelope, a.ref.Namespace, tool, arguments, options)
+		result, err = a.Tools.Call(ctx, a.envelope, a.ref.Namespace, tool, arguments, options)
 		if !fault.IsUnavailable(err) || backoff.Sleep(ctx, min(max(time.Since(start)/2, shortestPause), longestPause)) != nil {
 			break
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/remit/remit/pkg/remitv1"
 	"github.com/remit/remit/services/execution/internal/run"
 	"github.com/remit/remit/services/execution/internal/runner"
+	"github.com/remit/remit/services/execution/internal/tools"
 )
 
 func TestAConditionAllowsSomeCalls(t *testing.T) {
@@ -64,7 +65,7 @@ func TestForbiddenIsMissing(t *testing.T) {
 	if listed, health := w.list(w.admin); listed["ledger"] != nil || health["reds"] != nil || f.calls.Load() > 0 {
 		t.Errorf("another namespace's server shows, or %d calls were forwarded", f.calls.Load())
 	}
-	if _, err := w.bridge.Call(w.ctx, w.grants.Resolve(w.admin.ID, time.Now()), "red", "ledger", nil, nil); !errors.Is(err, fault.ErrNotFound) {
+	if _, err := w.bridge.Call(w.ctx, w.grants.Resolve(w.admin.ID, time.Now()), "red", "ledger", nil, tools.Options{}); !errors.Is(err, fault.ErrNotFound) {
 		t.Errorf("naming another namespace gave %v", err)
 	}
 	w.output(w.caller("red", "agent", &remitv1.ToolRule{Name: "*"}), "ledger", "")
@@ -103,7 +104,7 @@ func TestACallThatLosesToARevocationRecordsItsArgumentsOnce(t *testing.T) {
 	w.output(agent, "echo", "")
 	lost, lose := context.WithCancelCause(w.ctx) // as a request's is, when its grant ends
 	lose(fault.ErrUnauthenticated)
-	if _, err := w.bridge.Call(lost, w.grants.Resolve(agent.ID, time.Now()), "", "echo", []byte(`{"a":1}`), nil); !errors.Is(err, fault.ErrUnauthenticated) {
+	if _, err := w.bridge.Call(lost, w.grants.Resolve(agent.ID, time.Now()), "", "echo", []byte(`{"a":1}`), tools.Options{}); !errors.Is(err, fault.ErrUnauthenticated) {
 		t.Fatalf("it gave %v", err)
 	}
 	w.recorded("echo", "TOOL_CALLED", "TOOL_RETURNED ok", "TOOL_CALLED", "TOOL_RETURNED not_sent", "TOOL_REFUSED revoked")
@@ -146,7 +147,7 @@ func TestACallThatCannotBeRecorded(t *testing.T) {
 		sent   int64
 	}{{fault.ReasonUnavailable, 0}, {fault.ReasonOutcomeUnknown, 1}, {"", 1}} {
 		runs.left = commits
-		_, err := w.bridge.Call(w.ctx, envelope, "default", "echo", nil, nil)
+		_, err := w.bridge.Call(w.ctx, envelope, "default", "echo", nil, tools.Options{})
 		if sent := f.calls.Swap(0); fault.Reason(err) != want.reason || sent != want.sent {
 			t.Errorf("with %d commits: %v, and %d sent", commits, err, sent)
 		}

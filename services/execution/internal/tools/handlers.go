@@ -70,5 +70,5 @@ func (b *Bridge) callFor(ctx context.Context, caller *grant.Grant, request *remi
 	options := Options{Progress: progress, Wait: wait, Approval: request.ApprovalId}
 	arguments := []byte(request.Arguments.GetText())
 	request.Arguments = nil // one copy less, for as long as the call takes
-	return b.CallWith(ctx, caller, request.Namespace, request.Name, arguments, options)
+	return b.Call(ctx, caller, request.Namespace, request.Name, arguments, options)
 }

@@ -150,7 +150,7 @@ func TestAChildGetsItsOwnEnvironmentAndTheCallsIdentity(t *testing.T) {
 
 	const trace = "4bf92f3577b34da6a3ce929d0e0e4736"
 	traced := telemetry.Continue(w.ctx, "00-"+trace+"-00f067aa0ba902b7-01")
-	result, err := w.bridge.Call(traced, w.grants.Resolve(w.admin.ID, time.Now()), "", "about", nil, nil)
+	result, err := w.bridge.Call(traced, w.grants.Resolve(w.admin.ID, time.Now()), "", "about", nil, tools.Options{})
 	if err != nil || !strings.Contains(string(result), `"traceparent":"00-`+trace) {
 		t.Errorf("got %s, %v", result, err)
 	}

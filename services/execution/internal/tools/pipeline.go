@@ -9,7 +9,6 @@ import (
 	"github.com/remit/remit/internal/authz/grant"
 	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/base/telemetry"
-	"github.com/remit/remit/pkg/remitv1"
 	"github.com/remit/remit/services/execution/internal/run"
 	"github.com/remit/remit/services/execution/internal/upstream"
 )
@@ -17,16 +16,9 @@ import (
 // mostTries bounds how often one call is evaluated, if the policy or its server is replaced under it each time.
 const mostTries = 5
 
-// Call is CallWith for a caller that waits for as long as its call is held. progress may be nil.
-func (b *Bridge) Call(
-	ctx context.Context, caller *grant.Grant, namespace, name string, arguments []byte, progress func(*remitv1.ToolProgress),
-) ([]byte, error) {
-	return b.CallWith(ctx, caller, namespace, name, arguments, Options{Progress: progress, Wait: UntilDecided})
-}
-
-// CallWith is the one way to call a tool, for envelopes and API tokens alike. It gives the MCP result, even one marked isError.
+// Call is the one way to call a tool, for envelopes and API tokens alike. It gives the MCP result, even one marked isError.
 // An empty namespace is the caller's own. Only this loop waits for a held call, so nothing is sent once its caller has gone.
-func (b *Bridge) CallWith(
+func (b *Bridge) Call(
 	ctx context.Context, caller *grant.Grant, namespace, name string, arguments []byte, options Options,
 ) (result []byte, err error) {
 	ctx, span := telemetry.Start(ctx, "tool call")
