@@ -12,14 +12,12 @@ import (
 	"github.com/remit/remit/internal/platform/mesh"
 )
 
+// overMCPKey marks a handler's request that came over MCP or A2A, where a model chose it and reads the reply.
 type overMCPKey struct{}
-
-// OverMCP reports whether a handler's request came over MCP or A2A, where a model chose it and reads the reply.
-func OverMCP(ctx context.Context) bool { return ctx.Value(overMCPKey{}) != nil }
 
 // InPerson reports whether a person made a handler's request: with their own token, not a derived one, and outside MCP.
 func InPerson(ctx context.Context, caller *grant.Grant) bool {
-	return caller.Kind == grant.KindEntity && caller.Entity.GetKind() == grant.Human && !OverMCP(ctx)
+	return caller.Kind == grant.KindEntity && caller.Entity.GetKind() == grant.Human && ctx.Value(overMCPKey{}) == nil
 }
 
 // LabelReader gives a caller the labels of what it is about to be shown, unless it reads in person. If it fails, nothing may be shown.
