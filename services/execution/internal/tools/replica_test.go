@@ -33,7 +33,7 @@ func (u unaware) resolve(caller *grant.Grant) (found *grant.Grant) {
 }
 
 func (u unaware) call(caller *grant.Grant, name string, progress func(*remitv1.ToolProgress)) (string, error) {
-	result, err := u.Call(u.w.ctx, u.resolve(caller), "", name, []byte(`{"n":12345678901234567890}`), progress)
+	result, err := u.Call(u.w.ctx, u.resolve(caller), "", name, []byte(`{"n":12345678901234567890}`), tools.Options{Progress: progress, Wait: tools.UntilDecided})
 	return string(result), err
 }
 
