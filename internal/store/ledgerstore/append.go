@@ -55,7 +55,7 @@ func (l *Ledger) Append(ctx context.Context, draft ledger.Draft) (*ledger.Commit
 		}
 		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(expected.own, 10))
 		if expected.guard == nil && (first || trim != tried) { // a new trim fails whole batches, and all their commits come again at once
-			commit.Sequence, err = l.send(ctx, msg, expected.fence)
+			commit.Sequence, err = l.send(ctx, draft.Namespace, draft.Topic, msg, expected.fence)
 		} else {
 			commit.Sequence, err = l.publishAlone(ctx, msg, expected.guard, expected.fence)
 		}

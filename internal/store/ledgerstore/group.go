@@ -6,7 +6,7 @@ import (
 	"errors"
 	"maps"
 	"strconv"
-	"strings"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,27 +19,28 @@ import (
 	"github.com/remit/remit/internal/store/ledger"
 )
 
-// One server syncs once for each message, or a few times for a whole atomic
-// batch. So when syncs are the limit and commits queue up, they go as a batch.
-// A cluster groups its syncs by itself.
+// One server syncs once for each message, or a few times for a whole atomic batch. So commits go in rounds: those
+// that queue up during one round make the next, as a batch if there are enough of them. A cluster groups its syncs by itself.
 const (
-	// slots is how many messages or batches may be on their way at once.
-	slots = 2
-	// leastBatch is where a batch becomes cheaper than its messages.
-	leastBatch, mostBatch = 24, 256
+	// A batch is cheaper than its messages from leastBatch of them, or leastQuickBatch if NATS collects it in memory.
+	leastBatch, leastQuickBatch, mostBatch = 16, 4, 256
 	// batchBytes closes a batch early, since every other write waits for its sync.
 	batchBytes = 1 << 20
 
 	batchHeader = "Nats-Batch-Id"
 )
 
-// errAlone tells a commit to go by itself: no slot came free in time, or its batch
+// errAlone tells a commit to go by itself: its turn did not come in time, or its batch
 // failed, perhaps over another's expectation, or was stored unacknowledged.
 var errAlone = errors.New("the batch was not acknowledged")
 
-// group is the commits that wait for a slot. Namespaces take turns.
+// group is the commits that wait for the next round. Namespaces take turns.
 type group struct {
-	mu      sync.Mutex
+	// quick, if set, reports whether leastQuickBatch applies.
+	quick func() bool
+
+	mu sync.Mutex
+	// busy counts this round's messages or batches that are still on their way.
 	busy    int
 	waiting turns.Line[*member]
 }
@@ -48,27 +49,28 @@ type member struct {
 	msg *nats.Msg
 	// fence is set if it may be stored only behind one; see expect.
 	fence *ledger.Guard
-	// turn gives it a slot, with the batch to send or else alone; or it tells of a batch that another sent.
+	// turn tells it to send, a batch or else only itself; or it tells of a batch that another sent.
 	turn chan turn
 }
 
 type turn struct {
-	slot     bool
+	send     bool
 	batch    []*member
 	sequence uint64
 	err      error
 }
 
-// send is publishAlone for a commit's first try. It waits for a slot, which is never held longer than one publish.
+// BatchSoonerIf takes a function that reports whether NATS collects batches in memory. It comes before any write.
+func (l *Ledger) BatchSoonerIf(quick func() bool) { l.group.quick = quick }
+
+// send is publishAlone for a commit's first try. It waits for a round, which never lasts longer than one publish.
 // Authority's commits never wait, so that no flood delays a revocation.
-func (l *Ledger) send(ctx context.Context, msg *nats.Msg, fence *ledger.Guard) (uint64, error) {
-	_, rest, _ := strings.Cut(msg.Subject, ".")
-	namespace, topic, _ := strings.Cut(rest, ".")
+func (l *Ledger) send(ctx context.Context, namespace, topic string, msg *nats.Msg, fence *ledger.Guard) (uint64, error) {
 	if l.clustered || len(msg.Data) > smallCommit || topic == ledger.AuthorityTopic {
 		return l.publishAlone(ctx, msg, nil, fence)
 	}
 	t := l.group.join(namespace, msg, fence)
-	if !t.slot {
+	if !t.send {
 		return t.sequence, t.err
 	}
 	defer l.group.release()
@@ -93,10 +95,10 @@ func (l *Ledger) send(ctx context.Context, msg *nats.Msg, fence *ledger.Guard) (
 
 func (g *group) join(namespace string, msg *nats.Msg, fence *ledger.Guard) turn {
 	g.mu.Lock()
-	if g.busy < slots {
+	if g.busy == 0 {
 		g.busy++
 		g.mu.Unlock()
-		return turn{slot: true}
+		return turn{send: true}
 	}
 	m := &member{msg, fence, make(chan turn, 1)}
 	g.waiting.Push(namespace, m)
@@ -119,25 +121,31 @@ func (g *group) leave(namespace string, m *member) bool {
 	return g.waiting.Remove(namespace, func(other *member) bool { return other == m })
 }
 
-// release hands a slot to the commit whose turn is next.
+// release ends a member's part in a round. The last to do so begins the next.
 func (g *group) release() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	n := min(g.waiting.Len(), mostBatch)
-	if n == 0 {
-		g.busy--
+	if g.busy--; g.busy > 0 {
 		return
 	}
-	next := g.waiting.Pop()
-	if n == 1 || n < leastBatch && next.fence == nil { // one with a fence needs a batch anyway
-		next.turn <- turn{slot: true}
+	var round []*member
+	for size := 0; g.waiting.Len() > 0 && len(round) < mostBatch && size < batchBytes; size += len(round[len(round)-1].msg.Data) {
+		round = append(round, g.waiting.Pop())
+	}
+	if g.worthABatch(round) {
+		g.busy = 1
+		round[0].turn <- turn{send: true, batch: round}
 		return
 	}
-	batch := append(make([]*member, 0, n), next)
-	for size := len(next.msg.Data); len(batch) < n && size < batchBytes; size += len(batch[len(batch)-1].msg.Data) {
-		batch = append(batch, g.waiting.Pop())
+	g.busy = len(round)
+	for _, m := range round {
+		m.turn <- turn{send: true}
 	}
-	next.turn <- turn{slot: true, batch: batch}
+}
+
+func (g *group) worthABatch(round []*member) bool {
+	fenced := func(m *member) bool { return m.fence != nil } // which needs a batch anyway
+	return len(round) >= leastBatch || len(round) >= leastQuickBatch && g.quick != nil && g.quick() || len(round) > 1 && slices.ContainsFunc(round, fenced)
 }
 
 // publishBatch gives the sequence of the first message. The server stores all of them in a row, or none.

@@ -5,10 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -19,7 +23,12 @@ import (
 )
 
 func openEmpty(t *testing.T) *Ledger {
-	server, err := natsd.Start(natsd.Options(t.TempDir()))
+	l, _ := openIn(t, t.TempDir())
+	return l
+}
+
+func openIn(t *testing.T, dir string) (_ *Ledger, stop func()) {
+	server, err := natsd.Start(natsd.Options(dir))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,16 +49,14 @@ func openEmpty(t *testing.T) *Ledger {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return l
+	return l, server.Stop
 }
 
-// together holds every slot until all its commits wait, and counts those that conflict and those stored in a batch.
+// together holds a round open until all its commits wait, and counts those that conflict and those stored in a batch.
 func together(t *testing.T, l *Ledger, from int) (conflicts, batched int) {
 	commits, errs := make([]*ledger.Commit, leastBatch), make([]error, leastBatch)
 	var appends sync.WaitGroup
-	for range slots {
-		l.group.join("default", nil, nil)
-	}
+	l.group.join("default", nil, nil)
 	for i := range commits {
 		draft := ledger.Draft{Namespace: "default", Topic: ledger.Topic("flow", fmt.Sprint(from+i)), Entry: ledger.Entry{Events: []*ledgerv1.Event{{}}}}
 		appends.Go(func() { commits[i], errs[i] = l.Append(t.Context(), draft) })
@@ -59,9 +66,7 @@ func together(t *testing.T, l *Ledger, from int) (conflicts, batched int) {
 		waiting = l.group.waiting.Len()
 		l.group.mu.Unlock()
 	}
-	for range slots {
-		l.group.release()
-	}
+	l.group.release()
 	appends.Wait()
 	for i, commit := range commits {
 		if errors.Is(errs[i], ErrConflict) {
@@ -142,43 +147,99 @@ func TestNoViewSeesABatchBeforeItIsSynced(t *testing.T) {
 	}
 }
 
-func TestACommitDoesNotWaitForALaneForEver(t *testing.T) {
+func TestACommitDoesNotWaitForARoundForEver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var g group
-		for range slots {
-			g.join("default", nil, nil)
-		}
+		g.join("default", nil, nil)
 		if turn := g.join("default", nil, nil); !errors.Is(turn.err, errAlone) || g.waiting.Len() > 0 {
 			t.Errorf("it got %+v, and %d still wait", turn, g.waiting.Len())
 		}
 	})
 }
 
-func TestNamespacesTakeTurnsToCommit(t *testing.T) {
+// nextRound queues a commit of some size for each namespace, and gives what each of those in the next round is to send.
+func nextRound(g *group, size int, namespaces ...string) (sends [][]string) {
+	g.join("", nil, nil)
+	turns := make(chan []string, len(namespaces))
+	for _, namespace := range namespaces {
+		go func() {
+			if t := g.join(namespace, &nats.Msg{Subject: namespace, Data: make([]byte, size)}, nil); t.send {
+				var batch []string
+				for _, m := range t.batch {
+					batch = append(batch, m.msg.Subject)
+				}
+				for _, m := range t.batch[min(1, len(t.batch)):] {
+					m.turn <- turn{}
+				}
+				turns <- batch
+			}
+		}()
+		synctest.Wait()
+	}
+	g.release()
+	for synctest.Wait(); len(turns) > 0; {
+		sends = append(sends, <-turns)
+	}
+	time.Sleep(publishFor) // the rest give up
+	return sends
+}
+
+func TestARoundIsABatchOnlyIfThatIsCheaper(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var g group
-		served := make(chan string, 8)
-		for _, namespace := range []string{"flood", "flood", "flood", "flood", "flood", "quiet"} {
-			go func() { g.join(namespace, nil, nil); served <- namespace }()
-			synctest.Wait()
-		}
-		for range slots {
-			<-served
-		}
-		for _, want := range []string{"flood", "quiet", "flood", "flood"} {
-			if g.release(); <-served != want {
-				t.Errorf("it was the turn of %s", want)
+		for _, c := range []struct {
+			quick          bool
+			commits, sends int
+		}{{false, leastBatch - 1, leastBatch - 1}, {false, leastBatch, 1}, {true, leastQuickBatch - 1, leastQuickBatch - 1}, {true, leastQuickBatch, 1}} {
+			g := &group{quick: func() bool { return c.quick }}
+			if sends := nextRound(g, 1, slices.Repeat([]string{"default"}, c.commits)...); len(sends) != c.sends || g.busy != c.sends {
+				t.Errorf("%+v: %d sent, and the round waits for %d", c, len(sends), g.busy)
 			}
 		}
 	})
 }
 
-func TestAuthorityNeverWaitsForASlot(t *testing.T) {
-	l := openEmpty(t)
-	for range slots {
-		l.group.join("default", nil, nil)
+func TestNamespacesTakeTurnsToCommit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const fit = batchBytes / smallCommit
+		sends := nextRound(&group{}, smallCommit, append(slices.Repeat([]string{"flood"}, 2*fit), "quiet")...)
+		if len(sends) != 1 || len(sends[0]) != fit || sends[0][1] != "quiet" {
+			t.Errorf("the round is %v", sends)
+		}
+	})
+}
+
+// A loss of power takes a batch that NATS had collected in memory, perhaps after part of it has reached the disk.
+func TestPartOfABatchIsAWholeLedger(t *testing.T) {
+	dir := t.TempDir()
+	l, stop := openIn(t, dir)
+	together(t, l, 0)
+	stop()
+	msgs := filepath.Join(dir, "jetstream", "$G", "streams", Stream, "msgs")
+	block, err := os.Stat(filepath.Join(msgs, "1.blk"))
+	if err == nil {
+		err = errors.Join(os.Truncate(filepath.Join(msgs, "1.blk"), block.Size()/2), os.Remove(filepath.Join(msgs, "index.db")))
 	}
-	if _, err := l.send(t.Context(), &nats.Msg{Subject: ledger.Subject("default", ledger.AuthorityTopic)}, nil); err != nil {
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	l, _ = openIn(t, dir)
+	var following sync.WaitGroup
+	following.Go(func() { _ = l.Follow(t.Context(), l.reader.Conn()) })
+	t.Cleanup(following.Wait)
+	kept, err := l.Sync(t.Context())
+	if err != nil || kept == 0 || kept >= leastBatch {
+		t.Fatalf("%d commits were kept: %v", kept, err)
+	}
+	if conflicts, _ := together(t, l, 0); conflicts != int(kept) {
+		t.Errorf("%d commits were kept, and %d could not be made again", kept, conflicts)
+	}
+}
+
+func TestAuthorityNeverWaitsForARound(t *testing.T) {
+	l := openEmpty(t)
+	l.group.join("default", nil, nil)
+	if _, err := l.send(t.Context(), "default", ledger.AuthorityTopic, &nats.Msg{Subject: ledger.Subject("default", ledger.AuthorityTopic)}, nil); err != nil {
 		t.Error(err)
 	}
 }
