@@ -78,7 +78,12 @@ func Dev(ctx context.Context, cfg *config.Config, log *slog.Logger) (*Gateway, e
 			host := service.Host{Config: cfg, Log: log, Dial: store.dial, OnReady: func(addresses map[string]string) { ready <- addresses }}
 			host.DialCallers, host.CalloutKey = store.dialCallers, store.issuer
 			host.Reloads, host.Alone, host.DigestKey = reloads, true, []byte(rand.Text()) // there is no other replica to agree with
+			batches := newStaging(store.store, sharedMemory)
+			batches.start()
+			defer batches.stop()
+			host.QuickBatches = batches.linked.Load
 			group, ctx := errgroup.WithContext(ctx)
+			group.Go(func() error { batches.watch(ctx, log); return nil })
 			group.Go(func() error { return store.recoverFromFullDisks(ctx, cfg, log) })
 			group.Go(func() error {
 				defer stop()

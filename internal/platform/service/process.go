@@ -54,6 +54,8 @@ type Host struct {
 	SnapshotKey []byte
 	// Alone is set if the process has no other replica.
 	Alone bool
+	// QuickBatches, if set, reports whether NATS collects atomic batches in memory.
+	QuickBatches func() bool
 	// BorrowsFrom, if set, names the service whose shared snapshots the process may start from. It then shares none of its own.
 	BorrowsFrom string
 }

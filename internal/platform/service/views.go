@@ -49,6 +49,9 @@ func (p *process) openLedger(ctx context.Context, name string, deps *Deps, fail 
 	snapshot.Keep(deps.Snapshot, "labels", deps.Labels)
 	deps.Erasures = erasure.NewView()
 	snapshot.Keep(deps.Snapshot, "erasures", deps.Erasures)
+	if p.host.QuickBatches != nil {
+		deps.Ledger.BatchSoonerIf(p.host.QuickBatches)
+	}
 	deps.Ledger.OnDamage(p.host.Metrics.Damaged)
 	deps.Ledger.UseHistory(deps.Archive, deps.Snapshot)
 	deps.Ledger.HideWith(deps.Erasures.Hide)

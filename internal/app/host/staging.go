@@ -1,0 +1,59 @@
+package host
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+
+	"github.com/remit/remit/internal/base/backoff"
+	"github.com/remit/remit/internal/base/ids"
+	"github.com/remit/remit/internal/store/ledgerstore"
+)
+
+// sharedMemory is a file system in memory, on Linux.
+const sharedMemory = "/dev/shm"
+
+// staging links the folder in which NATS collects the ledger's atomic batches to one in memory.
+//
+// NATS syncs that folder six times for each batch, so that it can finish the batch after a crash. The ledger has no need of
+// that: each commit in a batch stands alone, and none is acknowledged or followed until the stream's own file is synced.
+type staging struct {
+	link, folder string
+	linked       atomic.Bool
+}
+
+// newStaging names the folder after the store, so that a start removes what a crash has left.
+func newStaging(store, memory string) *staging {
+	store, _ = filepath.Abs(store) // NATS has opened it
+	return &staging{
+		link:   filepath.Join(store, "jetstream", serviceAccount, "streams", ledgerstore.Stream, "batches"),
+		folder: filepath.Join(memory, ids.Derive("remit", store)),
+	}
+}
+
+// start does nothing where there is no such memory. Batches are then only slower.
+func (s *staging) start() {
+	_ = os.RemoveAll(s.folder) // if it is another user's, Mkdir fails
+	s.linked.Store(os.Mkdir(s.folder, 0o700) == nil && s.hasRoom() && os.Symlink(s.folder, s.link) == nil)
+}
+
+// watch goes back to the disk if the folder is removed or its file system fills up, which would fail every batch.
+func (s *staging) watch(ctx context.Context, log *slog.Logger) {
+	for s.linked.Load() && backoff.Sleep(ctx, diskCheckEvery) == nil {
+		if _, err := os.Readlink(s.link); err != nil || !s.hasRoom() { // NATS removes the link when it restarts
+			log.WarnContext(ctx, "commits are slower until the next start, since the folder for batches is full or gone", "folder", s.folder)
+			s.stop()
+		}
+	}
+}
+
+func (s *staging) hasRoom() bool { return freeBytes(s.folder) >= roomBytes }
+
+func (s *staging) stop() {
+	if s.linked.Swap(false) {
+		_ = os.Remove(s.link) // or NATS does, at its next start
+	}
+	_ = os.RemoveAll(s.folder)
+}
