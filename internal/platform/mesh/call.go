@@ -59,22 +59,27 @@ type Stream struct {
 // Open starts a call, and returns once the handler has accepted or refused it.
 // The stream must be closed.
 func (c *Conn) Open(ctx context.Context, to Subject, caller *meshv1.Caller, request proto.Message) (*Stream, error) {
-	body, err := proto.Marshal(request)
-	if err != nil {
-		return nil, fault.Invalid("", "the request holds text that is not valid UTF-8")
-	}
-	s := &Stream{ctx: ctx, conn: c, id: ids.New("c")}
-	s.service, _ = to.target()
-	header := nats.Header{headerCall: {s.id}}
-	if parent := telemetry.Traceparent(ctx); parent != "" {
-		header.Set(telemetry.Header, parent)
-	}
+	header := nats.Header{}
 	if caller != nil {
 		encoded, err := proto.Marshal(caller)
 		if err != nil {
 			return nil, err
 		}
 		header.Set(headerCaller, base64.RawStdEncoding.EncodeToString(encoded))
+	}
+	return c.open(ctx, to, header, request)
+}
+
+func (c *Conn) open(ctx context.Context, to Subject, header nats.Header, request proto.Message) (*Stream, error) {
+	body, err := proto.Marshal(request)
+	if err != nil {
+		return nil, fault.Invalid("", "the request holds text that is not valid UTF-8")
+	}
+	s := &Stream{ctx: ctx, conn: c, id: ids.New("c")}
+	s.service, _ = to.target()
+	header.Set(headerCall, s.id)
+	if parent := telemetry.Traceparent(ctx); parent != "" {
+		header.Set(telemetry.Header, parent)
 	}
 
 	msg, drop := c.pack(string(to), header, body)

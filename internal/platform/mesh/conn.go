@@ -20,6 +20,7 @@ import (
 const (
 	headerCall   = "Remit-Call"   // the exchange's id, for cancelling it
 	headerCaller = "Remit-Caller" // the resolved token of a public call
+	headerMore   = "Remit-More"   // further requests; see CallSeveral
 	headerNext   = "Remit-Next"   // where to pull; absent from the last reply
 	headerParts  = "Remit-Parts"  // where to fetch a body too large for one message
 	headerOpen   = "Remit-Open"   // the handler has accepted the stream

@@ -31,7 +31,8 @@ type Outbox struct {
 	conn   *Conn
 
 	mu      sync.Mutex
-	items   []byte
+	items   [][]byte
+	size    int           // of the items
 	drained chan struct{} // made by a Send that waits for room
 	replyTo string        // the reply subject of the waiting pull
 	subject string        // where pulls arrive, once a second one is needed
@@ -100,7 +101,7 @@ func (o *Outbox) Cancel(cause error) { o.cancel(cause) }
 func (o *Outbox) offer(item Item) <-chan struct{} {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if len(o.items) >= outboxBytes {
+	if o.size >= outboxBytes {
 		if o.drained == nil {
 			o.drained = make(chan struct{})
 		}
@@ -113,12 +114,21 @@ func (o *Outbox) offer(item Item) <-chan struct{} {
 	return nil
 }
 
-func (o *Outbox) queue(item Item) {
-	if o.room.queue(len(item)); len(o.items) == 0 {
-		o.items = slices.Clip(item) // not copied, so never appended to in place
-	} else {
-		o.items = append(o.items, item...)
+// hold queues an item that goes with the handler's outcome, and gives the bytes that are queued. It never waits.
+func (o *Outbox) hold(message proto.Message) (int, error) {
+	item, err := Encode(message)
+	if err != nil {
+		return 0, err
 	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.queue(item)
+	return o.size, nil
+}
+
+func (o *Outbox) queue(item Item) {
+	o.room.queue(len(item))
+	o.items, o.size = append(o.items, item), o.size+len(item)
 }
 
 // end queues a unary reply, if there is one, with the outcome.
@@ -126,7 +136,7 @@ func (o *Outbox) end(reply Item, failure error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if errors.Is(failure, fault.ErrUnauthenticated) {
-		o.items = nil // a revoked caller does not get what was still queued
+		o.items, o.size = nil, 0 // a revoked caller does not get what was still queued
 		o.room.free(&o.room.queued)
 	}
 	if reply != nil {
@@ -181,7 +191,7 @@ func (o *Outbox) flush() {
 		o.conn.direct.Delete(o.subject)
 		if o.failure != nil {
 			header.Set(headerFailed, failureKind(o.failure))
-			o.items = appendItem(o.items, encodeError(o.failure))
+			o.items = append(o.items, appendItem(nil, encodeError(o.failure)))
 		}
 	} else {
 		if o.subject == "" {
@@ -190,8 +200,11 @@ func (o *Outbox) flush() {
 		header.Set(headerNext, o.subject)
 		o.tickIn(abandonAfter)
 	}
-	o.conn.reply(o.replyTo, header, o.items)
-	o.replyTo, o.items = "", nil
+	if len(o.items) != 1 { // a lone one is not copied
+		o.items = [][]byte{slices.Concat(o.items...)}
+	}
+	o.conn.reply(o.replyTo, header, o.items[0])
+	o.replyTo, o.items, o.size = "", nil, 0
 	if large {
 		o.room.sent, o.room.queued = o.room.sent+o.room.queued, 0
 	}

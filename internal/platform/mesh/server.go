@@ -46,6 +46,8 @@ type Request struct {
 	Caller *meshv1.Caller // unset between services
 	Body   []byte
 	Outbox *Outbox
+
+	more string // headerMore
 }
 
 // Handler returns a unary reply, or sends a stream through the outbox and returns nil.
@@ -269,7 +271,7 @@ func (s *Server) run(e *endpoint, header nats.Header, data []byte, out *Outbox) 
 		defer cancel()
 	}
 
-	call := Request{Outbox: out}
+	call := Request{Outbox: out, more: header.Get(headerMore)}
 	if call.Caller, err = decodeCaller(header.Get(headerCaller)); err != nil {
 		return nil, err
 	}
