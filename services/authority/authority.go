@@ -91,7 +91,7 @@ func (s *server) register() {
 	service.Handle(s.Deps, remitv1.ChannelService_ListChannels_FullMethodName, mesh.Quick, s.listChannels)
 
 	mesh.Handle(s.Server, mesh.Quick, s.checkAndResolve)
-	mesh.Handle(s.Server, mesh.Quick, s.mintDCT)
+	mesh.HandleSeveral(s.Server, s.mintDCT)
 	mesh.Handle(s.Server, mesh.Quick, s.issueRDIDs)
 }
 

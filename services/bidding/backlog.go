@@ -54,32 +54,32 @@ func (b *backlog) push(notice pool.Notice) {
 	signal(b.pushed)
 }
 
-// pop waits for the next notice that is not stale.
-func (b *backlog) pop(ctx context.Context) (pool.Notice, error) {
+// pop waits for a notice that is not stale, and gives up to most of them.
+func (b *backlog) pop(ctx context.Context, most int) ([]pool.Notice, error) {
 	for {
-		if notice, ok := b.take(); ok {
-			return notice, nil
+		if notices := b.take(most); len(notices) > 0 {
+			return notices, nil
 		}
 		select {
 		case <-b.pushed:
 		case <-ctx.Done():
-			return pool.Notice{}, context.Cause(ctx)
+			return nil, context.Cause(ctx)
 		}
 	}
 }
 
-func (b *backlog) take() (pool.Notice, bool) {
+func (b *backlog) take(most int) (taken []pool.Notice) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for len(b.notices) > 0 {
+	for len(b.notices) > 0 && len(taken) < most {
 		notice := b.notices[0]
 		b.notices[0], b.notices = pool.Notice{}, b.notices[1:]
 		if notice.Final() {
 			b.endings--
 		}
 		if !notice.Stale() {
-			return notice, true
+			taken = append(taken, notice)
 		}
 	}
-	return pool.Notice{}, false
+	return taken
 }

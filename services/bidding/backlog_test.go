@@ -12,7 +12,7 @@ func TestAFeedThatIsTooFarBehindIsEndedAndNeverWaitedFor(t *testing.T) {
 	for range unreadEndings {
 		b.push(pool.Notice{})
 	}
-	if _, err := b.pop(t.Context()); err != nil {
+	if _, err := b.pop(t.Context(), 1); err != nil {
 		t.Fatal(err)
 	}
 	if b.push(pool.Notice{}); overflowed {

@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/remit/remit/internal/authz/access"
 	"github.com/remit/remit/internal/authz/grant"
@@ -19,8 +19,8 @@ import (
 	"github.com/remit/remit/services/bidding/internal/pool"
 )
 
-// openAhead bounds the envelopes that one feed fetches, or holds in memory, ahead of its reader.
-const openAhead = 16
+// openAhead bounds the notices that a feed takes at once, whose envelopes are opened together.
+const openAhead = 32
 
 func (s *server) streamFeed(ctx context.Context, caller *grant.Grant, request *remitv1.StreamFeedRequest, out *mesh.Outbox) error {
 	if err := access.Decide(caller, "PlaceBid", access.Any{}).Err(); err != nil && request.StandingBid > 0 {
@@ -46,83 +46,83 @@ func (s *server) streamFeed(ctx context.Context, caller *grant.Grant, request *r
 	return s.deliver(ctx, caller, waiting, out)
 }
 
-// deliver sends a backlog in order, while the envelopes further down it are being opened.
+// deliver sends a backlog in order.
 func (s *server) deliver(ctx context.Context, caller *grant.Grant, waiting *backlog, out *mesh.Outbox) error {
-	group, ctx := errgroup.WithContext(ctx)
-	ahead := make(chan chan *remitv1.FeedEvent, openAhead)
-	group.Go(func() error {
-		defer close(ahead)
-		for {
-			notice, err := waiting.pop(ctx)
-			if err != nil {
+	var notices []pool.Notice
+	var opened []*remitv1.FeedEvent // for the next envelopes among them
+	for {
+		if len(notices) == 0 {
+			var err error
+			if notices, err = waiting.pop(ctx, openAhead); err != nil {
 				return err
 			}
-			ready := make(chan *remitv1.FeedEvent, 1)
-			select {
-			case ahead <- ready:
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			}
-			if notice.Envelope == nil {
-				ready <- notice.Event
-				continue
-			}
-			s.workers.Go(func() { ready <- s.open(ctx, caller, notice) })
 		}
-	})
-	group.Go(func() error {
-		for ready := range ahead {
-			if event := <-ready; event != nil {
-				if err := out.Send(event); err != nil {
-					return err
-				}
+		event := notices[0].Event
+		if notices[0].Envelope != nil {
+			if len(opened) == 0 {
+				opened = s.open(ctx, caller, notices)
 			}
+			event, opened[0], opened = opened[0], nil, opened[1:]
 		}
-		return nil
-	})
-	return group.Wait()
+		if notices = notices[1:]; event == nil {
+			continue
+		}
+		if err := out.Send(event); err != nil {
+			return err
+		}
+	}
 }
 
-// open gives an envelope's event, or nil if it has closed. Only the grant that won it gets the token.
-func (s *server) open(ctx context.Context, caller *grant.Grant, notice pool.Notice) (event *remitv1.FeedEvent) {
-	e, minted := notice.Envelope, &meshv1.MintDctResponse{}
-	ctx, span := telemetry.Join(telemetry.Continue(ctx, e.Traceparent), "bidding open envelope")
-	defer span.End()
-	fetch := func(call func() error) error {
-		return backoff.Persist(ctx, fault.IsUnavailable, func() error {
-			if notice.Stale() {
-				return fault.ErrNotFound
-			}
-			return call()
-		})
+// open gives the events of the first few envelopes among notices, which begin with one. If that one has closed, its event is nil.
+// Only the grant that won an envelope gets its token.
+func (s *server) open(ctx context.Context, caller *grant.Grant, notices []pool.Notice) (events []*remitv1.FeedEvent) {
+	first := notices[0].Envelope
+	var opens []*meshv1.OpenEnvelopeRequest
+	var mints []*meshv1.MintDctRequest
+	for _, notice := range notices {
+		e := notice.Envelope
+		if e == nil {
+			continue
+		}
+		if e.Winner != first.Winner || e.Traceparent != first.Traceparent {
+			break
+		}
+		opens = append(opens, &meshv1.OpenEnvelopeRequest{TaskId: e.TaskID, EnvelopeId: e.ID, Sequence: e.Sequence})
+		mints = append(mints, &meshv1.MintDctRequest{EnvelopeId: e.ID, GrantId: caller.ID, Sequence: e.Sequence})
 	}
-	mint := make(chan error, 1)
-	if e.Winner != caller.ID {
+	ctx, span := telemetry.Join(telemetry.Continue(ctx, first.Traceparent), "bidding open envelope")
+	defer span.End()
+	minted, mint := make([]*meshv1.MintDctResponse, len(mints)), make(chan error, 1)
+	if first.Winner != caller.ID {
 		mint <- nil
 	} else {
-		s.workers.Go(func() {
-			mint <- fetch(func() (err error) {
-				request := &meshv1.MintDctRequest{EnvelopeId: e.ID, GrantId: caller.ID, Sequence: e.Sequence}
-				minted, err = mesh.Call[meshv1.MintDctResponse](ctx, s.Mesh, request)
-				return err
-			})
-		})
+		s.workers.Go(func() { mint <- fetch(ctx, s.Mesh, notices[0], mints, &minted) })
 	}
-	err := fetch(func() (err error) {
-		event, err = mesh.Call[remitv1.FeedEvent](ctx, s.Mesh, &meshv1.OpenEnvelopeRequest{TaskId: e.TaskID, EnvelopeId: e.ID, Sequence: e.Sequence})
-		return err
-	})
-	if err = cmp.Or(err, <-mint); err != nil {
+	if err := cmp.Or(fetch(ctx, s.Mesh, notices[0], opens, &events), <-mint); err != nil {
 		// Ending the feed would only bring the agent back to the same envelope.
 		if !overtaken(err) && ctx.Err() == nil {
-			s.Log.WarnContext(ctx, "an envelope could not be opened", "envelope", e.ID, "error", err)
+			s.Log.WarnContext(ctx, "an envelope could not be opened", "envelope", first.ID, "error", err)
 		}
-		return nil
+		return []*remitv1.FeedEvent{nil}
 	}
-	if assignment := event.GetAssignment(); assignment != nil {
-		assignment.Token = minted.Token
-	} else if review := event.GetVerification(); review != nil {
-		review.Token = minted.Token
+	events = events[:min(len(events), len(minted))]
+	for i, event := range events {
+		if assignment := event.GetAssignment(); assignment != nil {
+			assignment.Token = minted[i].GetToken()
+		} else if review := event.GetVerification(); review != nil {
+			review.Token = minted[i].GetToken()
+		}
 	}
-	return event
+	return events
+}
+
+// fetch asks until the service answers, or the first request's notice is stale.
+func fetch[T any, Reply mesh.Message[T], Req proto.Message](ctx context.Context, c *mesh.Conn, first pool.Notice, requests []Req, replies *[]Reply) error {
+	return backoff.Persist(ctx, fault.IsUnavailable, func() (err error) {
+		if first.Stale() {
+			return fault.ErrNotFound
+		}
+		*replies, err = mesh.CallSeveral[T, Reply](ctx, c, requests)
+		return err
+	})
 }

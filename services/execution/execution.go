@@ -111,5 +111,5 @@ func (s *server) register() {
 	mesh.Handle(s.Server, mesh.Quick, s.awardTask)
 	mesh.Handle(s.Server, mesh.Quick, s.closeWindow)
 	mesh.Handle(s.Server, mesh.Quick, s.reportSilence)
-	mesh.Handle(s.Server, mesh.Quick, s.openEnvelope)
+	mesh.HandleSeveral(s.Server, s.openEnvelope)
 }
