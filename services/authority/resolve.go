@@ -35,6 +35,7 @@ func (s *server) checkAndResolve(ctx context.Context, request *meshv1.APIToken) 
 	} else {
 		s.NoteRefusal(ctx, holder, request.Method, refusal)
 	}
+	resolution.Admin = access.Allows(holder, "DeleteEntity", access.Any{})
 	if request.ListMethods {
 		resolution.Methods = access.Methods(holder)
 	}

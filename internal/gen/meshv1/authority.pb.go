@@ -116,7 +116,9 @@ type Resolution struct {
 	// Where the token acts unless a request names another.
 	Namespace string `protobuf:"bytes,5,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	// The ledger's epoch, which a restore that accepts a loss raises.
-	Epoch         uint32 `protobuf:"varint,6,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Epoch uint32 `protobuf:"varint,6,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// The token may revoke its namespace's other entities.
+	Admin         bool `protobuf:"varint,7,opt,name=admin,proto3" json:"admin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -191,6 +193,13 @@ func (x *Resolution) GetEpoch() uint32 {
 		return x.Epoch
 	}
 	return 0
+}
+
+func (x *Resolution) GetAdmin() bool {
+	if x != nil {
+		return x.Admin
+	}
+	return false
 }
 
 // A resolved token.
@@ -503,7 +512,7 @@ const file_remit_mesh_v1_authority_proto_rawDesc = "" +
 	"\x06method\x18\x02 \x01(\tR\x06method\x12!\n" +
 	"\flist_methods\x18\x03 \x01(\bR\vlistMethods\x12\x1a\n" +
 	"\bresource\x18\x04 \x01(\tR\bresource\x12\x1c\n" +
-	"\tnamespace\x18\x05 \x01(\tR\tnamespace\"\xc5\x01\n" +
+	"\tnamespace\x18\x05 \x01(\tR\tnamespace\"\xdb\x01\n" +
 	"\n" +
 	"Resolution\x12\x1d\n" +
 	"\asubject\x18\x01 \x01(\tB\x03\x80\x01\x01R\asubject\x12-\n" +
@@ -511,7 +520,8 @@ const file_remit_mesh_v1_authority_proto_rawDesc = "" +
 	"\tentity_id\x18\x03 \x01(\tR\bentityId\x12\x18\n" +
 	"\amethods\x18\x04 \x03(\tR\amethods\x12\x1c\n" +
 	"\tnamespace\x18\x05 \x01(\tR\tnamespace\x12\x14\n" +
-	"\x05epoch\x18\x06 \x01(\rR\x05epoch\"\xf0\x01\n" +
+	"\x05epoch\x18\x06 \x01(\rR\x05epoch\x12\x14\n" +
+	"\x05admin\x18\a \x01(\bR\x05admin\"\xf0\x01\n" +
 	"\x06Caller\x12\x19\n" +
 	"\bgrant_id\x18\x01 \x01(\tR\agrantId\x12\x1e\n" +
 	"\n" +

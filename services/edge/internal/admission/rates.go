@@ -31,7 +31,7 @@ type allowance struct {
 	key           string
 	holder        turns.Holder // its entity
 	token, entity *rate.Limiter
-	// admin is as of the last resolution that listed the token's methods.
+	// admin is as of the token's last resolution.
 	admin atomic.Bool
 }
 

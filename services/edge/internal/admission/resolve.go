@@ -2,7 +2,6 @@ package admission
 
 import (
 	"errors"
-	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -50,7 +49,7 @@ func (c *Controller) resolve(r *Request, from Origin) (err error) {
 		return nil
 	}
 	token := &meshv1.APIToken{Bearer: from.Bearer, Resource: from.Resource, Namespace: from.Namespace, Method: r.method.Name}
-	token.ListMethods = known == nil || r.class != c.ordinary && r.class != c.submissions
+	token.ListMethods = r.class == c.authentications
 	asked := time.Now()
 	r.resolution, err = mesh.Call[meshv1.Resolution](r.ctx, c.mesh, token)
 	c.metrics.Resolved(time.Since(asked))
@@ -66,16 +65,13 @@ func (c *Controller) resolve(r *Request, from Origin) (err error) {
 	if caller := r.resolution.Caller; caller != nil {
 		caller.OverMcp = from.Transport == MCP || from.Transport == A2A
 	}
-	admin := slices.Contains(r.resolution.Methods, "DeleteEntity")
-	if known == nil {
-		known = c.rates.learn(key, entity(r.resolution))
-		known.admin.Store(admin)
-		return c.charge(r, known, authenticated)
+	if known != nil {
+		known.admin.Store(r.resolution.Admin) // an entity's scope can change
+		return nil
 	}
-	if token.ListMethods { // an entity's scope can change
-		known.admin.Store(admin)
-	}
-	return nil
+	known = c.rates.learn(key, entity(r.resolution))
+	known.admin.Store(r.resolution.Admin)
+	return c.charge(r, known, authenticated)
 }
 
 // charge applies the rate limits and gives the request a slot. Tokens not yet seen to resolve count as
