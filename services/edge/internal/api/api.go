@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/base/limit"
@@ -40,6 +41,8 @@ type Method struct {
 	Desc protoreflect.MethodDescriptor
 	// Verb and Path are its REST route, if it has one. Body is "*", a field's name, or empty.
 	Verb, Path, Body string
+
+	undecoded bool
 }
 
 // Methods lists them by service, in the order of their definition.
@@ -108,7 +111,18 @@ func Cursor(item proto.Message) string {
 func (m *Method) NewRequest() proto.Message { return newMessage(m.Desc.Input()) }
 
 // NewReply makes an empty reply, or an empty item of its stream.
-func (m *Method) NewReply() proto.Message { return newMessage(m.Desc.Output()) }
+func (m *Method) NewReply() proto.Message {
+	if m.undecoded {
+		return &emptypb.Empty{} // keeps every field as bytes
+	}
+	return newMessage(m.Desc.Output())
+}
+
+// Undecoded gives the method for a transport that passes its replies on as they were encoded.
+func (m Method) Undecoded() *Method {
+	m.undecoded = true
+	return &m
+}
 
 func newMessage(desc protoreflect.MessageDescriptor) proto.Message {
 	kind, _ := protoregistry.GlobalTypes.FindMessageByName(desc.FullName()) // registered with its descriptor

@@ -46,6 +46,7 @@ func New(control *admission.Controller, ready func() error, timeout time.Duratio
 	// grpc then leaves the request unread until its token has resolved.
 	services := map[string]*grpc.ServiceDesc{}
 	for _, m := range api.Methods() {
+		m = m.Undecoded()
 		if services[m.Service()] == nil {
 			services[m.Service()] = &grpc.ServiceDesc{ServiceName: m.Service(), Metadata: m.Desc.ParentFile().Path()}
 		}
