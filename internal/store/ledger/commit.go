@@ -96,16 +96,6 @@ func IsRun(topic string) bool { return strings.HasPrefix(topic, runPrefix) }
 // Topic holds one named thing, such as a flow. Any name is safe: NATS has no empty token, so "" is a lone %, which no other name gives.
 func Topic(kind, name string) string { return kind + "." + cmp.Or(escape(name), "%") }
 
-// EventType gives an event's public type, such as TASK_POSTED.
-func EventType(e *ledgerv1.Event) string {
-	message := e.ProtoReflect()
-	body := message.WhichOneof(message.Descriptor().Oneofs().ByName("body"))
-	if body == nil {
-		return ""
-	}
-	return strings.ToUpper(string(body.Name()))
-}
-
 // ServiceActor names one of the gateway's services in an event. No entity can have such a name.
 func ServiceActor(service, grantID string) *ledgerv1.Actor {
 	return &ledgerv1.Actor{Name: "remit/" + service, GrantId: cmp.Or(grantID, "root")}
