@@ -60,8 +60,9 @@ type State struct {
 	// lastHold is the ledger sequence of the latest commit that holds or decides a call.
 	lastHold uint64
 
-	// undo is kept while a Tx is open.
+	// undo is kept while a Tx is open. saved is the last task that it was given, which a step tends to edit again.
 	undo    []func()
+	saved   *Task
 	inTx    bool
 	due     dueList
 	decoded cache

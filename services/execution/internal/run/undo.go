@@ -17,13 +17,14 @@ func (s *State) rollBack() {
 	for _, undo := range slices.Backward(s.undo) {
 		undo()
 	}
-	s.undo, s.inTx = nil, false
+	s.undo, s.saved, s.inTx = nil, nil, false
 }
 
 // edit must come before a change to a task.
 func (s *State) edit(t *Task) *Task {
-	if s.inTx {
+	if s.inTx && s.saved != t {
 		saved := *t
+		s.saved = t
 		s.undo = append(s.undo, func() { *t = saved })
 	}
 	return t

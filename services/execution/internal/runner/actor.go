@@ -116,6 +116,7 @@ func (a *actor) collect() (m mail, ok bool) {
 func (a *actor) handle(m mail) {
 	defer a.recoverPanic(a.id, func() { a.startOver(m.jobs) })
 	defer a.endTurn(nil, nil)
+	head, waiting := a.head, len(a.waiters)
 	a.applyFollowed(m.commits)
 	if a.namespace != "" && !a.state.Exists() && a.catchUp(a.ctx, a.namespace) != nil {
 		a.retryAt = time.Now().Add(retryAfter)
@@ -138,8 +139,9 @@ func (a *actor) handle(m mail) {
 	if len(commands) > 0 || (m.due || lostGrants) && a.state.Exists() && a.ctx.Err() == nil {
 		a.step(commands)
 	}
+	news := a.head != head || len(a.waiters) > waiting
 	a.waiters = slices.DeleteFunc(a.waiters, func(j *job) bool {
-		if j.ctx.Err() != nil || a.state.Ended() || j.until(a.state) {
+		if j.ctx.Err() != nil || a.state.Ended() || news && j.until(a.state) {
 			j.finish(nil)
 		}
 		return j.finished
