@@ -13,11 +13,13 @@ type Gate struct {
 	mu      sync.Mutex
 	held    map[string]int
 	total   int
-	waiting Line[func()]
+	waiting Line[*func()]
 }
 
 // Enter takes a turn if one is free, and reports that. Otherwise it has begin called, which must not block, once the turn is taken.
-func (g *Gate) Enter(key string, begin func()) bool {
+func (g *Gate) Enter(key string, begin func()) bool { return g.enter(key, &begin) }
+
+func (g *Gate) enter(key string, begin *func()) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.open(key) {
@@ -29,29 +31,27 @@ func (g *Gate) Enter(key string, begin func()) bool {
 }
 
 // Wait returns with a turn.
-func (g *Gate) Wait(key string) {
-	begun := make(chan struct{})
-	if !g.Enter(key, func() { close(begun) }) {
-		<-begun
-	}
-}
+func (g *Gate) Wait(key string) { _ = g.Await(context.Background(), key) }
 
-// Await is Wait that gives up, with no turn, when ctx ends.
+// Await is Wait that gives up its place, and has no turn, when ctx ends.
 func (g *Gate) Await(ctx context.Context, key string) error {
 	begun := make(chan struct{})
-	if g.Enter(key, func() { close(begun) }) {
+	begin := func() { close(begun) }
+	if g.enter(key, &begin) {
 		return nil
 	}
 	select {
 	case <-begun:
 		return nil
 	case <-ctx.Done():
-		go func() {
-			<-begun
-			g.Leave(key)
-		}()
-		return context.Cause(ctx)
 	}
+	g.mu.Lock()
+	waited := g.waiting.Remove(key, func(other *func()) bool { return other == &begin })
+	g.mu.Unlock()
+	if !waited { // it has just been given the turn
+		g.Leave(key)
+	}
+	return context.Cause(ctx)
 }
 
 // Leave ends a turn, and hands it on.
@@ -64,7 +64,7 @@ func (g *Gate) Leave(key string) {
 	}
 	if next := slices.IndexFunc(g.waiting.keys, g.open); next >= 0 {
 		g.hold(g.waiting.keys[next])
-		begin = g.waiting.take(next, 0)
+		begin = *g.waiting.take(next, 0)
 	}
 	g.mu.Unlock()
 	begin()
