@@ -25,6 +25,7 @@ const (
 
 // perform does what a commit calls for. If it fails, the effect's deadline brings it round again.
 func (s *server) perform(ctx context.Context, ref runner.Ref, effect run.Effect) {
+	ctx = s.Mesh.Cores.For(ctx, ref.Namespace)
 	var err error
 	switch effect.Kind {
 	case run.Work:

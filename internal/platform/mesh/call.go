@@ -54,6 +54,8 @@ type Stream struct {
 	opened  bool
 	failed  string // headerFailed, from the last reply
 	ended   bool
+	// passedOn ends the turn of a large reply. Like its room, that lasts until the next pull or Close, and so covers passing it on.
+	passedOn func()
 }
 
 // Open starts a call, and returns once the handler has accepted or refused it.
@@ -75,7 +77,7 @@ func (c *Conn) open(ctx context.Context, to Subject, header nats.Header, request
 	if err != nil {
 		return nil, fault.Invalid("", "the request holds text that is not valid UTF-8")
 	}
-	s := &Stream{ctx: ctx, conn: c, id: ids.New("c")}
+	s := &Stream{ctx: ctx, conn: c, id: ids.New("c"), passedOn: func() {}}
 	s.service, _ = to.target()
 	header.Set(headerCall, s.id)
 	if parent := telemetry.Traceparent(ctx); parent != "" {
@@ -128,6 +130,7 @@ func (s *Stream) Buffered() bool { return len(s.items) > 0 }
 
 // Close cancels the handler if it is still running.
 func (s *Stream) Close() {
+	s.passedOn()
 	if !s.ended {
 		s.ended = true
 		_ = s.conn.nats.Publish(cancelSubject(s.service), []byte(s.id)) // if lost, the replica notices that pulls have stopped
@@ -137,6 +140,7 @@ func (s *Stream) Close() {
 func (s *Stream) pull() error { return s.exchange(&nats.Msg{Subject: s.next}) }
 
 func (s *Stream) exchange(msg *nats.Msg) error {
+	s.passedOn()
 	reply, err := s.conn.ask(s.ctx, msg)
 	if err != nil {
 		return err
@@ -148,6 +152,6 @@ func (s *Stream) exchange(msg *nats.Msg) error {
 	s.ended = s.next == ""
 	s.opened = s.opened || reply.Header.Get(headerOpen) != ""
 	s.failed = reply.Header.Get(headerFailed)
-	s.items, err = s.conn.unpack(s.ctx, reply.Header, reply.Data)
+	s.items, s.passedOn, err = s.conn.unpack(s.ctx, reply.Header, reply.Data)
 	return err
 }

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/remit/remit/internal/base/ids"
+	"github.com/remit/remit/internal/base/turns"
 )
 
 const (
@@ -37,6 +38,9 @@ const peerPrefix = "remit.peer."
 
 // Conn is one process's connection to the mesh.
 type Conn struct {
+	// Cores is shared by all the services in the process.
+	Cores *turns.Cores
+
 	nats *nats.Conn
 	log  *slog.Logger
 	// prefix starts the subjects that reach this process alone.
@@ -47,7 +51,7 @@ type Conn struct {
 
 // Join puts a NATS connection on the mesh under a process's name.
 func Join(nc *nats.Conn, name string, log *slog.Logger) (*Conn, error) {
-	c := &Conn{nats: nc, log: log, prefix: peerPrefix + name + "." + ids.New("p") + "."}
+	c := &Conn{Cores: turns.NewCores(), nats: nc, log: log, prefix: peerPrefix + name + "." + ids.New("p") + "."}
 	_, err := nc.Subscribe(c.prefix+"*", func(msg *nats.Msg) {
 		if handle, ok := c.direct.Load(msg.Subject); ok {
 			handle.(func(*nats.Msg))(msg)

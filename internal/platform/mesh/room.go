@@ -11,7 +11,7 @@ import (
 )
 
 // SmallBytes is the size up to which a reply takes no room, so that large ones cannot hold it up.
-const SmallBytes = 64 << 10
+const SmallBytes = turns.SmallBytes
 
 var errNoRoom = fault.Unavailable("the caller's large replies hold its share of limits.replies_mib; try again")
 

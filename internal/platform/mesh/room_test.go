@@ -113,3 +113,14 @@ func TestOneNamespaceLeavesAFetchForOthers(t *testing.T) {
 		t.Errorf("the fifth fetch is from %s", next.Subject)
 	}
 }
+
+func TestALargeReplyTakesItsCallersTurn(t *testing.T) {
+	conn := serve(t, echo)
+	for size, want := range map[int]int64{100: 0, 100 << 10: 1, largeBytes: 1} {
+		body, before := wrapperspb.String(strings.Repeat("x", size)), conn.Cores.Taken()
+		err := conn.Invoke(conn.Cores.For(t.Context(), "red"), subject, red, body, body)
+		if got := conn.Cores.Taken() - before; err != nil || got != want {
+			t.Errorf("%d bytes took %d turns, %v", size, got, err)
+		}
+	}
+}

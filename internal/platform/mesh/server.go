@@ -279,6 +279,7 @@ func (s *Server) run(e *endpoint, header nats.Header, data []byte, out *Outbox) 
 	if call.Caller != nil && s.Holder != nil {
 		holder = s.Holder(call.Caller)
 		out.countAgainst(s.Replies, holder)
+		ctx = s.conn.Cores.For(ctx, holder.Namespace)
 	}
 	if !e.slots.Take(holder, 1) {
 		return nil, errBusy
@@ -303,7 +304,9 @@ func (s *Server) fetch(ctx context.Context, holder turns.Holder, header nats.Hea
 		return nil, err
 	}
 	defer s.fetches.Release(team, 1)
-	return s.conn.unpack(ctx, header, data)
+	body, done, err := s.conn.unpack(ctx, header, data)
+	done()
+	return body, err
 }
 
 func decodeCaller(header string) (*meshv1.Caller, error) {

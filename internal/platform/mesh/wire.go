@@ -16,6 +16,7 @@ import (
 
 	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/base/limit"
+	"github.com/remit/remit/internal/base/turns"
 )
 
 const (
@@ -66,21 +67,30 @@ func (c *Conn) pack(to string, header nats.Header, body []byte) (msg *nats.Msg, 
 	return &nats.Msg{Subject: to, Header: header}, func() { c.direct.Delete(subject) }
 }
 
-func (c *Conn) unpack(ctx context.Context, header nats.Header, data []byte) ([]byte, error) {
+// unpack gives a message's body. A large one takes a turn, which lasts until done is called. done is never nil.
+func (c *Conn) unpack(ctx context.Context, header nats.Header, data []byte) (body []byte, done func(), err error) {
 	parts := header.Get(headerParts)
 	if parts == "" {
-		return data, nil
+		done, err = turns.Transfer(ctx, len(data))
+		return data, done, err
 	}
 	var subject string
 	var size uint32
 	if _, err := fmt.Sscan(parts, &subject, &size); err != nil || !isPeer(subject) {
-		return nil, errLost
+		return nil, func() {}, errLost
 	}
 	if size > limit.MessageBytes {
-		return nil, fault.TooLarge("a message may be %d MiB at most", limit.MessageBytes>>20)
+		return nil, func() {}, fault.TooLarge("a message may be %d MiB at most", limit.MessageBytes>>20)
 	}
+	if done, err = turns.Transfer(ctx, int(size)); err == nil {
+		body, err = c.fetchParts(ctx, subject, int(size))
+	}
+	return body, done, err
+}
+
+func (c *Conn) fetchParts(ctx context.Context, subject string, size int) ([]byte, error) {
 	body := make([]byte, 0, size)
-	for len(body) < int(size) {
+	for len(body) < size {
 		part, err := c.ask(ctx, &nats.Msg{Subject: subject, Data: strconv.AppendInt(nil, int64(len(body)), 10)})
 		if err != nil {
 			return nil, err

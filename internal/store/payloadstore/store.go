@@ -12,12 +12,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/remit/remit/internal/base/backoff"
 	"github.com/remit/remit/internal/base/fault"
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/store/payload"
 )
@@ -29,8 +31,8 @@ const Stream = "REMIT_PAYLOADS"
 // chunkBytes fits NATS's default message limit even as base64, which is how the leader sends it.
 const chunkBytes = 512 << 10
 
-// bytesAtOnce bounds the chunks of over smallBytes that are on their way, as commits queue behind them on the connection.
-const bytesAtOnce, smallBytes = 4 * chunkBytes, 64 << 10
+// bytesAtOnce bounds the chunks of over turns.SmallBytes that are on their way, as commits queue behind them on the connection.
+const bytesAtOnce = 4 * chunkBytes
 
 // publishFor is how long one try at storing a chunk waits for an answer.
 const publishFor = 4 * time.Second
@@ -88,6 +90,7 @@ func (s *Store) put(ctx context.Context, blob payload.Blob) error {
 	if payload.Expired(blob.Ref, time.Now()) {
 		return nil
 	}
+	defer turnToSave(ctx, len(blob.Data))()
 	n, stored := 0, blob.Data
 	if len(blob.Salt) > 0 {
 		stored = slices.Concat(blob.Salt, blob.Data)
@@ -104,11 +107,22 @@ func (s *Store) put(ctx context.Context, blob payload.Blob) error {
 	return nil
 }
 
+// turnToSave waits for half of the time that is left, and then goes on without a turn: a tool's result cannot be had twice.
+func turnToSave(ctx context.Context, bytes int) (done func()) {
+	if deadline, set := ctx.Deadline(); set {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
+	done, _ = turns.Transfer(ctx, bytes)
+	return done
+}
+
 // publish tries again while NATS gives no answer, as a ledger append does: a tool's result cannot be had twice.
 // It never replaces a copy, whose bytes would then never be overwritten. One may be there from an
 // earlier try, or because a folder has the same unsalted bytes twice.
 func (s *Store) publish(ctx context.Context, subject string, data []byte) error {
-	if size := int64(len(data)); size > smallBytes {
+	if size := int64(len(data)); size > turns.SmallBytes {
 		if err := s.sending.Acquire(ctx, size); err != nil {
 			return context.Cause(ctx)
 		}
@@ -158,20 +172,26 @@ func (s *Store) LoadBlob(ctx context.Context, ref *ledgerv1.Payload, inline func
 	if payload.Salted(ref) {
 		salt = payload.SaltBytes
 	}
+	done, err := turns.Transfer(ctx, int(ref.Size))
+	if err != nil {
+		return payload.Blob{}, err
+	}
+	defer done()
 	stored := make([]byte, 0, salt+int(ref.Size))
 	for n := 0; len(stored) < salt+int(ref.Size); n++ {
-		chunk, err := s.stream.GetLastMsgForSubject(ctx, chunkSubject(ref, n))
+		chunk, err := s.chunk(ctx, ref, n)
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return payload.Blob{}, s.missing(ctx, ref)
 		}
 		if err != nil {
 			return payload.Blob{}, s.unavailable(ctx, err)
 		}
-		stored = append(stored, chunk.Data...)
+		stored = append(stored, chunk...)
 	}
 	if sum := sha256.Sum256(stored); !bytes.Equal(sum[:], ref.Digest) {
 		return payload.Blob{}, s.loss(ctx, ref, "does not match its digest")
 	}
+	done()
 	if ref.Retained && s.due != nil { // last, since it may read the ledger
 		if due, err := s.due(ctx, ref); due || err != nil {
 			return payload.Blob{}, cmp.Or(err, fault.ErrNotFound)
@@ -180,16 +200,46 @@ func (s *Store) LoadBlob(ctx context.Context, ref *ledgerv1.Payload, inline func
 	return payload.Blob{Ref: ref, Data: stored[salt:], Salt: stored[:salt]}, nil
 }
 
+// chunk is GetLastMsgForSubject with a JSON decoder that takes a fifth of the time.
+func (s *Store) chunk(ctx context.Context, ref *ledgerv1.Payload, n int) ([]byte, error) {
+	if _, set := ctx.Deadline(); !set {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, s.js.Options().DefaultTimeout)
+		defer cancel()
+	}
+	question, err := json.Marshal(map[string]string{"last_by_subj": chunkSubject(ref, n)})
+	if err != nil {
+		return nil, err
+	}
+	msg, err := s.js.Conn().RequestWithContext(ctx, "$JS.API.STREAM.MSG.GET."+Stream, question)
+	if err != nil {
+		return nil, err
+	}
+	var answer struct {
+		Message struct {
+			Data []byte `json:"data"`
+		} `json:"message"`
+		Error *jetstream.APIError `json:"error"`
+	}
+	if err := json.Unmarshal(msg.Data, &answer); err != nil {
+		return nil, err
+	}
+	if answer.Error != nil {
+		return nil, answer.Error
+	}
+	return answer.Message.Data, nil
+}
+
 // Salt gives an expiring payload's salt. A digest made with it can test no guess once the payload is erased.
 func (s *Store) Salt(ctx context.Context, ref *ledgerv1.Payload) ([]byte, error) {
-	chunk, err := s.stream.GetLastMsgForSubject(ctx, chunkSubject(ref, 0))
-	if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && len(chunk.Data) < payload.SaltBytes {
+	chunk, err := s.chunk(ctx, ref, 0)
+	if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && len(chunk) < payload.SaltBytes {
 		return nil, s.missing(ctx, ref)
 	}
 	if err != nil {
 		return nil, s.unavailable(ctx, err)
 	}
-	return chunk.Data[:payload.SaltBytes], nil
+	return chunk[:payload.SaltBytes], nil
 }
 
 // Erase overwrites and removes all the payloads in a folder. It is safe to repeat.

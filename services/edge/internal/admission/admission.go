@@ -17,7 +17,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -64,15 +63,12 @@ type Controller struct {
 	ordinary, urgent, adminsUrgent, submissions, authentications, longLived, connections *turns.Pool
 	// bytes has a slot for each byte of the large requests in flight.
 	bytes *turns.Pool
-	// parsing has a turn for each of them that is being parsed.
-	parsing *turns.Gate
 }
 
 // New makes a controller. Its streams and waits end when stopping does.
 func New(stopping context.Context, deps *service.Deps) *Controller {
 	limits := deps.Config.Limits
 	n := max(limits.InFlight, minSlots)
-	each := max(runtime.GOMAXPROCS(0)/2, 1)
 	refused := refusals.New(deps.Log)
 	context.AfterFunc(stopping, refused.Flush)
 	return &Controller{
@@ -86,7 +82,6 @@ func New(stopping context.Context, deps *service.Deps) *Controller {
 		longLived:       turns.NewPool(n * longLivedFactor),
 		connections:     turns.NewPool(n * connectionFactor),
 		bytes:           turns.NewPool(limits.InFlightMiB << 20),
-		parsing:         &turns.Gate{Each: each, All: 16 * each},
 	}
 }
 
@@ -153,6 +148,7 @@ func (c *Controller) handle(ctx context.Context, from Origin, name string, r *Re
 	if r.reservation.bytes == 0 { // or it has taken over that of its authentication
 		r.reservation = reservation{class: c.bytes, holder: entity(r.resolution)}
 	}
+	r.ctx = c.mesh.Cores.For(r.ctx, r.resolution.Namespace)
 	return serve(r)
 }
 

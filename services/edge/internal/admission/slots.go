@@ -46,7 +46,7 @@ func (s *slot) release() {
 }
 
 // SmallBytes is the size up to which a request reserves no bytes, so that large requests cannot crowd it out.
-const SmallBytes = 64 << 10
+const SmallBytes = turns.SmallBytes
 
 var errTooManyBytes = fault.Unavailable("the gateway has too many large requests in flight for limits.in_flight_mib; try again")
 
@@ -80,16 +80,13 @@ func (b *reservation) release() {
 // size in advance calls it before reading.
 func (r *Request) Reserve(bytes int) error { return r.reservation.grow(bytes) }
 
-// Parse runs work that takes only CPU, and in proportion to the request's size. A namespace's large requests take turns at it,
-// or every small step of other requests would queue behind all of them for a core.
+// Parse runs work that takes only CPU, and in proportion to the request's size, in the namespace's turn.
 func (r *Request) Parse(work func() error) error {
-	if r.reservation.bytes > 0 {
-		namespace := r.reservation.holder.Namespace
-		if err := r.control.parsing.Await(r.ctx, namespace); err != nil {
-			return err
-		}
-		defer r.control.parsing.Leave(namespace)
+	done, err := turns.Compute(r.ctx, r.reservation.bytes)
+	if err != nil {
+		return err
 	}
+	defer done()
 	return work()
 }
 

@@ -3,6 +3,7 @@ package admission
 import (
 	"context"
 	"errors"
+	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -34,11 +35,12 @@ func TestAKeptSlotIsFreedOnce(t *testing.T) {
 }
 
 func TestANamespacesLargeRequestsAreParsedInTurn(t *testing.T) {
-	control := &Controller{parsing: &turns.Gate{Each: 1, All: 2}}
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	cores := turns.NewCores()
 	impatient, leave := context.WithCancel(t.Context())
 	leave()
 	parse := func(namespace string, bytes int, work func() error) error {
-		r := &Request{ctx: impatient, control: control, reservation: reservation{holder: turns.Holder{Namespace: namespace}, bytes: bytes}}
+		r := &Request{ctx: cores.For(impatient, namespace), reservation: reservation{bytes: bytes}}
 		return r.Parse(work)
 	}
 	nothing := func() error { return nil }

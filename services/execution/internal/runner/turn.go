@@ -44,6 +44,10 @@ func (a *actor) advance(namespace string, tx *run.Tx) {
 	default:
 		slice = heavySlice
 	}
+	if tx.Busy() { // before the core, which other namespaces may be waiting for
+		done, _ := turns.Compute(a.deps.Mesh.Cores.For(a.ctx, namespace), max(int(tx.Started.GetInput().GetSize()), tx.Decoded()))
+		defer done()
+	}
 	a.cpu.Wait(namespace)
 	defer a.cpu.Leave(namespace)
 	until := time.Now().Add(slice)

@@ -14,6 +14,7 @@ import (
 	"github.com/remit/remit/internal/authz/access"
 	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/base/hint"
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/lang/codec"
 	"github.com/remit/remit/internal/lang/expr"
 	"github.com/remit/remit/pkg/remitv1"
@@ -51,6 +52,15 @@ type Ambiguous struct{ Reason string }
 
 func (Ambiguous) Error() string { return fault.ErrNotFound.Error() }
 func (Ambiguous) Unwrap() error { return fault.ErrNotFound }
+
+func (c *call) authorizeInTurn(ctx context.Context, arguments []byte) (*refusal, error) {
+	done, err := turns.Compute(ctx, len(arguments))
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	return c.authorize(arguments), nil
+}
 
 // authorize reads the arguments into the call, and gives nil if it may go on. The caller may read a
 // refusal in its run's events, so a grant's refusal is the same whether or not the tool exists.

@@ -3,6 +3,7 @@ package tools
 import (
 	"bytes"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/remit/remit/internal/authz/access"
 	"github.com/remit/remit/internal/authz/grant"
 	"github.com/remit/remit/internal/base/page"
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/platform/mesh"
 	"github.com/remit/remit/pkg/remitv1"
@@ -75,14 +77,20 @@ func (b *Bridge) listTools(ctx context.Context, caller *grant.Grant, request *re
 	namespace := listing.Namespace
 	b.catchUp(ctx)
 	reply, admin, all := &remitv1.ListToolsResponse{}, access.Allows(caller, "PinTool", access.Any{}), everywhere(caller, request.Namespace)
+	var changes map[string]*entry
+	if admin {
+		changes = b.ownChanges(ctx, caller, namespace) // before the turn, as it waits for servers
+	}
+	done, err := turns.Compute(ctx, b.catalog.size(namespace))
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	if admin {
 		reply.Servers = b.catalog.report(namespace, all)
 	}
-	entries := b.held(caller, namespace, admin)
-	if admin {
-		entries = b.withOwnViews(ctx, caller, namespace, entries)
-		slices.SortFunc(entries, byName)
-	}
+	entries := slices.DeleteFunc(b.held(caller, namespace, admin), func(e *entry) bool { return changes[e.name] != nil })
+	entries = slices.AppendSeq(entries, maps.Values(changes))
 	if all {
 		entries = append(entries, b.elsewhere(caller)...)
 	}
@@ -105,6 +113,7 @@ func (b *Bridge) listTools(ctx context.Context, caller *grant.Grant, request *re
 		}
 		reply.Tools = append(reply.Tools, tool)
 	}
+	done()
 	return reply, b.addRDIDs(ctx, caller, reply.Tools)
 }
 

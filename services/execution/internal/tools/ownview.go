@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -42,30 +43,27 @@ func (b *Bridge) ownView(ctx context.Context, admin *grant.Grant, namespace stri
 	}), nil
 }
 
-// withOwnViews puts in an admin's list the tools that their own accounts show as new or changed.
-func (b *Bridge) withOwnViews(ctx context.Context, admin *grant.Grant, namespace string, entries []*entry) []*entry {
+// ownChanges gives the tools that an admin's own accounts show as new or changed, by name.
+func (b *Bridge) ownChanges(ctx context.Context, admin *grant.Grant, namespace string) map[string]*entry {
 	ctx, cancel := context.WithTimeout(ctx, listWithin)
 	defer cancel()
+	changes := map[string]*entry{}
 	for _, s := range b.personal(namespace) {
 		offers, _ := b.ownView(ctx, admin, namespace, s) // the pins stand without it
 		for _, e := range offers {
 			if e.state != statePinned {
-				entries = append(slices.DeleteFunc(entries, func(pinned *entry) bool { return pinned.name == e.name }), e)
+				changes[e.name] = e
 			}
 		}
 	}
-	return entries
+	return changes
 }
 
 // toPin gives the definition that an admin's list shows for a name, or nil.
 func (b *Bridge) toPin(ctx context.Context, admin *grant.Grant, namespace, name string) *entry {
 	found := b.find(ctx, admin, namespace, name)
 	if found == nil || found.server.binding != "" {
-		for _, e := range b.withOwnViews(ctx, admin, namespace, nil) {
-			if e.name == name {
-				return e
-			}
-		}
+		return cmp.Or(b.ownChanges(ctx, admin, namespace)[name], found)
 	}
 	return found
 }

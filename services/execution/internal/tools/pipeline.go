@@ -51,7 +51,9 @@ func (b *Bridge) try(ctx context.Context, c *call, arguments []byte, options *Op
 	defer free()
 
 	// Authorize. This step is pure, and nothing has been written yet.
-	if refused := c.authorize(arguments); refused != nil {
+	if refused, err := c.authorizeInTurn(ctx, arguments); err != nil {
+		return nil, err
+	} else if refused != nil {
 		return nil, b.refuse(ctx, c, refused)
 	}
 
@@ -61,6 +63,11 @@ func (b *Bridge) try(ctx context.Context, c *call, arguments []byte, options *Op
 		return nil, err
 	}
 	defer leave()
+	answered, err := b.awaitPace(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	defer answered(nil)
 
 	// The call is sent on the connection that it was authorized for, even if a reload replaces that.
 	done, ok := c.entry.server.keep()
@@ -118,6 +125,7 @@ func (b *Bridge) try(ctx context.Context, c *call, arguments []byte, options *Op
 	request := upstream.Request{ID: c.ID, Tool: c.entry.tool, Arguments: c.Arguments, Progress: options.Progress, Connection: c.Connection, Sequence: sequence}
 	request.Reading = b.room.reading(ctx, c)
 	reply := b.send(ctx, c, request)
+	answered(reply.Result)
 
 	// Settle. The return records the values that the policy trusts in the result.
 	return b.settle(ctx, c, reply)

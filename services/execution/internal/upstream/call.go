@@ -14,6 +14,7 @@ import (
 
 	"github.com/remit/remit/internal/base/limit"
 	"github.com/remit/remit/internal/base/telemetry"
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/lang/toolresult"
 	"github.com/remit/remit/pkg/remitv1"
 )
@@ -88,6 +89,8 @@ func (s *Server) Call(ctx context.Context, request Request) Reply {
 		reply, err := session.call(x, request)
 		switch {
 		case err == nil:
+			done, _ := turns.Compute(context.WithoutCancel(ctx), len(reply.Result)) // the tool has acted
+			defer done()
 			return s.read(reply)
 		case x.sent.Load() && x.status.Load() != 0: // a proxy can say this of a request that it passed on
 			return Reply{Outcome: Unknown, Err: fmt.Errorf("its server answered HTTP %d", x.status.Load())}

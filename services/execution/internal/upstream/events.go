@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 
 // eventStream shows the session each server-sent event as the SDK reads it.
@@ -53,7 +51,7 @@ func (e *eventStream) endLine() {
 	} else if name, ok := bytes.CutPrefix(line, []byte("event:")); ok && string(bytes.TrimSpace(name)) == "endpoint" {
 		e.endpoint()
 	} else if len(line) == 0 && len(e.data) > 0 {
-		if message, err := jsonrpc.DecodeMessage(e.data); err == nil {
+		if message, err := e.exchange.decode(e.data); err == nil {
 			e.session.observe(message, e.exchange)
 		}
 		e.data = nil

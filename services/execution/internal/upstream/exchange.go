@@ -12,6 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/remit/remit/internal/base/limit"
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/pkg/remitv1"
 )
 
@@ -47,6 +48,15 @@ func (x *exchange) grown(bytes int) error {
 		return nil //nolint:nilerr // the read that follows reports an exchange that has ended
 	}
 	return x.reading(x.ctx, bytes)
+}
+
+// decode reads a message that came for the exchange, in its namespace's turn. x may be nil.
+func (x *exchange) decode(data []byte) (jsonrpc.Message, error) {
+	if x != nil {
+		done, _ := turns.Compute(x.ctx, len(data)) // the stream may have messages for others
+		defer done()
+	}
+	return jsonrpc.DecodeMessage(data)
 }
 
 // pacedBody reads a plain reply as its exchange allows.

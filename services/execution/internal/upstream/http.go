@@ -13,10 +13,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/remit/remit/internal/base/secret"
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/platform/config"
 )
 
@@ -77,6 +77,11 @@ func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
 	if !l.sameOrigin(request.URL) {
 		return nil, errors.New("it asks for its messages at another origin")
 	}
+	answered, err := turns.Transfer(request.Context(), int(request.ContentLength))
+	if err != nil {
+		return nil, err
+	}
+	defer answered()
 	x := exchangeOf(request.Context())
 	sending := x != nil && request.Method == http.MethodPost // a GET resumes a reply
 	if sending {
@@ -95,7 +100,7 @@ func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.Header.Set(name, value.Reveal())
 	}
 	response, err := l.send(request)
-	if err != nil {
+	if answered(); err != nil {
 		defer release()
 		if !sending {
 			x = nil
@@ -179,7 +184,7 @@ func (l *link) readWhole(response *http.Response, x *exchange) (*http.Response, 
 		err = errTooLarge
 	}
 	if err == nil && x != nil && x.ctx.Err() == nil {
-		switch message, malformed := jsonrpc.DecodeMessage(body); {
+		switch message, malformed := x.decode(body); {
 		case malformed == nil:
 			l.session.observe(message, x)
 		case response.StatusCode == http.StatusOK:
