@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -73,30 +72,4 @@ func (c *child) ready() (addresses map[string]string, err error) {
 		return nil, fmt.Errorf("%s ended before it was ready", c.name)
 	}
 	return addresses, json.Unmarshal(line, &addresses)
-}
-
-// usage is what some processes hold and have spent.
-type usage struct {
-	// mib is resident memory, without the program's own pages, which the processes share.
-	mib float64
-	cpu time.Duration
-}
-
-func usageOf(children ...*child) (sum usage, err error) {
-	const tick = 10 * time.Millisecond
-	for _, c := range children {
-		proc := fmt.Sprint("/proc/", c.cmd.Process.Pid)
-		status, statusErr := os.ReadFile(proc + "/status")
-		stat, statErr := os.ReadFile(proc + "/stat")
-		_, anonymous, alive := strings.Cut(string(status), "RssAnon:")
-		if statusErr != nil || statErr != nil || !alive {
-			return sum, fmt.Errorf("cannot measure %s: it has ended, or this is not Linux", c.name)
-		}
-		kib, _ := strconv.Atoi(strings.Fields(anonymous)[0])
-		fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')'):]))
-		user, _ := strconv.Atoi(fields[12])
-		system, _ := strconv.Atoi(fields[13])
-		sum.mib, sum.cpu = sum.mib+float64(kib)/1024, sum.cpu+time.Duration(user+system)*tick
-	}
-	return sum, nil
 }

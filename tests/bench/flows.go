@@ -69,12 +69,9 @@ func (b *bench) flows(s shape, m market, loop load.Loop) (result flowsResult, er
 		if err != nil {
 			return err
 		}
-		var begun atomic.Int64
-		processes := slices.Concat(g.services, g.nats)
-		before, _ := usageOf(processes...)
-		result.Result, err = loop.Run(b.ctx, func(ctx context.Context, worker int) error { begun.Add(1); return w.run(ctx, worker) })
-		if after, unmeasured := usageOf(processes...); unmeasured == nil && err == nil {
-			result.CPU = load.Milliseconds((after.cpu - before.cpu) / time.Duration(begun.Load()))
+		spent := meter(loop, slices.Concat(g.services, g.nats)...)
+		if result.Result, err = loop.Run(b.ctx, w.run); err == nil {
+			result.CPU = round(spent().all / float64(result.Count))
 		}
 		return err
 	})

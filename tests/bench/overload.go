@@ -33,7 +33,7 @@ func overloadCommand(flags *flag.FlagSet) func(*bench) error {
 		if err != nil {
 			return err
 		}
-		peak, err := w.peak(b.ctx, *loop)
+		peak, atPeak, err := g.peak(w, *loop)
 		if err != nil {
 			return err
 		}
@@ -54,15 +54,18 @@ func overloadCommand(flags *flag.FlagSet) func(*bench) error {
 			return err
 		}
 		prober.Go(func() { probed, probeErr = g.probe(victims, *loop) })
+		spent := meter(*loop, g.services...)
 		f.pour(b.ctx, w, float64(*factor)*peak.Rate, *loop)
 		if prober.Wait(); probeErr != nil {
 			return probeErr
 		}
 
-		seconds := loop.Duration.Seconds()
+		seconds, flooded := loop.Duration.Seconds(), spent()
 		report(fmt.Sprintf("the peak, at %d in flight", peak.Concurrency), "flows/s", peak.Rate, target{})
 		compare("load offered, against the peak", "flows/s", float64(f.sent)/seconds, peak.Rate, atLeast(0.9*float64(*factor)))
 		compare("throughput under overload, against the peak", "flows/s", float64(f.completed)/seconds, peak.Rate, atLeast(0.85))
+		compare("flows for each second of the gateway's own CPU, against the peak", "flows", 1000*float64(f.completed)/flooded.all, 1000*float64(peak.Count)/atPeak.all, target{})
+		compare("the load generator's CPU, against the peak", "cores", flooded.driver/1000/seconds, atPeak.driver/1000/seconds, target{})
 		report("refusals", "a second", float64(len(f.refusals))/seconds, atLeast(1))
 		if len(f.refusals) > 0 {
 			report("the time of a refusal, at p99", "ms", load.Percentile(f.refusals, 99), atMost(250))
@@ -81,17 +84,18 @@ func overloadCommand(flags *flag.FlagSet) func(*bench) error {
 }
 
 // peak is the best of a few concurrencies, since too low a peak flatters all that is held against it.
-func (w *workload) peak(ctx context.Context, loop load.Loop) (best load.Result, err error) {
+func (g *gateway) peak(w *workload, loop load.Loop) (best load.Result, cost spending, err error) {
 	for most := widest * loop.Concurrency; loop.Concurrency <= most; loop.Concurrency *= 2 {
-		result, err := loop.Run(ctx, w.run)
+		spent := meter(loop, g.services...)
+		result, err := loop.Run(g.ctx, w.run)
 		if err != nil {
-			return best, err
+			return best, cost, err
 		}
 		if result.Rate > best.Rate {
-			best = result
+			best, cost = result, spent()
 		}
 	}
-	return best, nil
+	return best, cost, nil
 }
 
 type probing struct {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -38,18 +37,15 @@ func (b *bench) weigh(s shape, m market, loop load.Loop, into cost) (rate float6
 			return err
 		}
 		processes := slices.Concat(g.services, g.nats)
-		readings := make(chan []float64, 2)
-		for _, at := range []time.Duration{loop.Warmup, loop.Warmup + loop.Duration} {
-			defer time.AfterFunc(at, func() { readings <- cpuOf(processes) }).Stop()
-		}
+		spent := meter(loop, processes...)
 		var flows atomic.Int64
 		result, err := loop.Run(b.ctx, func(ctx context.Context, worker int) error { flows.Add(1); return w.run(ctx, worker) })
 		if err != nil {
 			return err
 		}
-		round, before := map[string]float64{}, <-readings
-		for i, after := range <-readings {
-			each := (after - before[i]) / float64(result.Count)
+		round := map[string]float64{}
+		for i, ms := range spent().each {
+			each := ms / float64(result.Count)
 			if name := processes[i].name; i < len(g.services) {
 				round[name], round[anyService] = max(round[name], each), max(round[anyService], each)
 				round[allServices] += each
@@ -91,15 +87,6 @@ func (g *gateway) ledger() (jetstream.Stream, error) {
 		return nil, err
 	}
 	return js.Stream(g.ctx, ledgerstore.Stream)
-}
-
-// cpuOf gives the milliseconds that each has spent, or 0 where there is no /proc.
-func cpuOf(children []*child) (spent []float64) {
-	for _, c := range children {
-		used, _ := usageOf(c)
-		spent = append(spent, load.Milliseconds(used.cpu))
-	}
-	return spent
 }
 
 func compareReplicas(replicas int, rate, rateOfOne float64, several, one cost) {
