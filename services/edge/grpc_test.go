@@ -19,7 +19,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/remit/remit/internal/base/limit"
+	"github.com/remit/remit/internal/platform/config"
 	"github.com/remit/remit/internal/platform/mesh"
+	"github.com/remit/remit/pkg/client"
 	"github.com/remit/remit/pkg/remitv1"
 	"github.com/remit/remit/services/edge/internal/admission"
 	edgegrpc "github.com/remit/remit/services/edge/internal/transport/grpc"
@@ -128,5 +130,22 @@ func TestAStalledGRPCPeerIsDropped(t *testing.T) {
 	}
 	if err := <-dropped; !errors.Is(err, context.Canceled) { // rather than abandoned, by the mesh's own timer
 		t.Errorf("the unread stream ended with %v", err)
+	}
+}
+
+func TestGRPCShedsNewRunsBeforeItChargesThem(t *testing.T) {
+	w := newWorld(t, func(c *config.Config) { c.Limits.InFlight, c.Limits.TokenRate = 2, seldom })
+	started, _ := w.hang("RunFlow")
+	w.answer("WhoAmI", &remitv1.Identity{})
+	ctx, conn := dialGRPC(t, w.edge.Addresses["grpc"], ada)
+	tasks := remitv1.NewTaskServiceClient(conn)
+	go tasks.RunFlow(ctx, &remitv1.RunRequest{Flow: "slow"})
+	<-started
+	_, err := tasks.RunFlow(ctx, &remitv1.RunRequest{Flow: "slow"})
+	if client.Reason(err) != "UNAVAILABLE" || !strings.Contains(client.Message(err), "limits.in_flight") {
+		t.Errorf("a new run got %v", err)
+	}
+	if _, err := tasks.GetRun(ctx, &remitv1.GetRunRequest{Id: "r"}); client.Reason(err) != "RATE_LIMITED" {
+		t.Errorf("another request got %v", err)
 	}
 }

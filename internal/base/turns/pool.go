@@ -43,6 +43,13 @@ func (p *Pool) Take(h Holder, amount int) bool {
 	return p.take(h, amount)
 }
 
+// Has reports whether there is room for an amount now.
+func (p *Pool) Has(h Holder, amount int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.fits(h, amount)
+}
+
 func (p *Pool) take(h Holder, amount int) bool {
 	if !p.fits(h, amount) || p.waiting.Len() > 0 && p.waiting.items[h.key()] != nil {
 		return false

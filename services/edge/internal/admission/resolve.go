@@ -28,6 +28,20 @@ func (c *Controller) classOf(m *api.Method) *turns.Pool {
 	return c.ordinary
 }
 
+// Sheds reports whether a new run would get ErrBusy, and counts it as refused if so. It never waits, and
+// lets a transport turn a flood away before it has spent anything on each request.
+func (c *Controller) Sheds(from Origin, m *api.Method) bool {
+	if c.classOf(m) != c.submissions {
+		return false
+	}
+	known := c.rates.find(keyOf(from.Bearer))
+	if known == nil || c.submissions.Has(known.holder, 1) {
+		return false
+	}
+	c.metrics.Request(from.Transport, m.Name, ErrBusy)
+	return true
+}
+
 // resolve charges a request, gives it a slot, and asks authority where it may go.
 func (c *Controller) resolve(r *Request, from Origin) (err error) {
 	if from.Bearer == "" || len(from.Bearer) > maxBearerBytes || !utf8.ValidString(from.Bearer) {

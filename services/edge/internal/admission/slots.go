@@ -8,7 +8,8 @@ import (
 	"github.com/remit/remit/internal/gen/meshv1"
 )
 
-var errBusy = fault.Unavailable("the gateway has too much work in flight for limits.in_flight; try again")
+// ErrBusy refuses a request that finds no slot free.
+var ErrBusy = fault.Unavailable("the gateway has too much work in flight for limits.in_flight; try again")
 
 // slot is the one that a request holds, if any.
 type slot struct {
@@ -20,7 +21,7 @@ type slot struct {
 func (s *slot) take(class *turns.Pool, holder turns.Holder) error {
 	s.release()
 	if !class.Take(holder, 1) {
-		return errBusy
+		return ErrBusy
 	}
 	*s = slot{class, holder}
 	return nil

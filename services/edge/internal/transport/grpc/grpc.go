@@ -32,7 +32,7 @@ const (
 // timeout over one message is dropped.
 func New(control *admission.Controller, ready func() error, timeout time.Duration) *grpc.Server {
 	server := grpc.NewServer(
-		grpc.InTapHandle(cancellable),
+		grpc.InTapHandle(shedding(control, cancellable)),
 		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2("proto")}),
 		grpc.MaxRecvMsgSize(limit.MessageBytes),
 		grpc.NumStreamWorkers(streamWorkers),
