@@ -172,7 +172,7 @@ func (s *server) registered(ctx context.Context, caller *grant.Grant, ref runner
 	if version == nil {
 		return run.Submission{}, fault.ErrNotFound
 	}
-	p, err := s.flows.Compile(ctx, version.Spec, version.Inline)
+	p, err := s.flows.Compile(ctx, ref.Namespace, version.Spec, version.Inline)
 	if err != nil {
 		return run.Submission{}, err
 	}

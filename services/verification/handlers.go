@@ -8,6 +8,7 @@ import (
 	"github.com/remit/remit/internal/authz/access"
 	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/gen/meshv1"
+	"github.com/remit/remit/internal/lang/schema"
 	"github.com/remit/remit/internal/lang/screen"
 	"github.com/remit/remit/internal/platform/mesh"
 	"github.com/remit/remit/internal/platform/model"
@@ -21,7 +22,7 @@ func (s *server) screen(ctx context.Context, request *meshv1.ScreenRequest) (*me
 		}
 		defer gate.Leave(request.GetNamespace())
 	}
-	return screen.Screen(ctx, request, func() ([]byte, error) {
+	return screen.Screen(schema.For(ctx, request.GetNamespace()), request, func() ([]byte, error) {
 		loading, cancel := context.WithTimeout(ctx, mesh.Quick)
 		defer cancel()
 		return s.load(loading, request.GetOutput())

@@ -100,7 +100,7 @@ func (a *app) plan(cmd *cobra.Command, arg string, flags planFlags) (_ *remitv1.
 	if request.Spec, err = a.fileOrStored(cmd.Context(), gateway, arg); err != nil {
 		return nil, err
 	}
-	compiled, err := plan.Reopen(request.Spec) // readFlow has checked a file already
+	compiled, err := plan.Reopen(cmd.Context(), request.Spec) // readFlow has checked a file already
 	if err != nil {
 		return nil, invalid("%w", err)
 	}

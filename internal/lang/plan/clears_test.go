@@ -125,9 +125,9 @@ func TestOnlyAStoredFlowsOwnTaskClears(t *testing.T) {
 	wantProblem(t, "clearable", p.CheckClearable(readPolicy(t, "clearable: [x, y]")), "")
 
 	added := p.Tasks[1].Children[0].Spec
-	_, err := p.Delegated(p.Tasks[0], added)
+	_, err := p.Delegated("team", p.Tasks[0], added)
 	wantProblem(t, "delegated", err, "task.clears: is only for a task that the flow's author wrote")
-	_, err = p.Decomposed(p.Tasks[0], []*remitv1.TaskSpec{added})
+	_, err = p.Decomposed("team", p.Tasks[0], []*remitv1.TaskSpec{added})
 	wantProblem(t, "proposed", err, "tasks[0].clears: is only for a task that the flow's author wrote")
 }
 

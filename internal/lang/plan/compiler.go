@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -31,6 +32,8 @@ const (
 
 // compiler normalises a spec in place, and gathers its problems.
 type compiler struct {
+	// ctx is for compiling schemas.
+	ctx      context.Context
 	plan     *Plan
 	problems []fault.Violation
 	tooLarge error
@@ -156,10 +159,10 @@ func (c *compiler) optionalJSON(path string, field **remitv1.Json) []byte {
 
 func (c *compiler) schema(path string, field **remitv1.Json) *schema.Schema {
 	text := c.optionalJSON(path, field)
-	if text == nil {
+	if text == nil || c.ctx.Err() != nil {
 		return nil
 	}
-	compiled, err := schema.CompileWithin(text, c.tally())
+	compiled, err := schema.CompileWithin(c.ctx, text, c.tally())
 	c.check(path, err)
 	return compiled
 }

@@ -22,7 +22,7 @@ func TestARuleThatCanMatchNothingIsRefusedUnlessItIsStored(t *testing.T) {
 	} {
 		_, err := Compile(Single(task))
 		wantProblem(t, "written", err, "tasks[0]."+field+": "+refusal)
-		_, err = Reopen(Single(task))
+		_, err = Reopen(t.Context(), Single(task))
 		wantProblem(t, "stored", err, "")
 	}
 
@@ -31,12 +31,12 @@ func TestARuleThatCanMatchNothingIsRefusedUnlessItIsStored(t *testing.T) {
 		t.Fatal(err)
 	}
 	added := &remitv1.TaskSpec{Id: "b", Tools: rules("!delete_*")}
-	_, err = p.Delegated(p.Tasks[0], added)
+	_, err = p.Delegated("team", p.Tasks[0], added)
 	wantProblem(t, "delegated", err, "task.tools[0].name: "+refusal)
-	_, err = p.Decomposed(p.Tasks[0], []*remitv1.TaskSpec{added})
+	_, err = p.Decomposed("team", p.Tasks[0], []*remitv1.TaskSpec{added})
 	wantProblem(t, "proposed", err, "tasks[0].tools[0].name: "+refusal)
-	_, err = p.ReopenAdded(p.Tasks[0], added, false)
+	_, err = p.ReopenAdded("team", p.Tasks[0], added, false)
 	wantProblem(t, "delegated and recorded", err, "")
-	_, err = p.ReopenAdded(p.Tasks[0], &remitv1.TaskSpec{Tasks: []*remitv1.TaskSpec{added}}, true)
+	_, err = p.ReopenAdded("team", p.Tasks[0], &remitv1.TaskSpec{Tasks: []*remitv1.TaskSpec{added}}, true)
 	wantProblem(t, "proposed and recorded", err, "")
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"context"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/base/hint"
+	"github.com/remit/remit/internal/lang/schema"
 	"github.com/remit/remit/pkg/remitv1"
 )
 
@@ -26,25 +28,30 @@ type narrowing struct {
 }
 
 // Delegated checks a sub-task that the holder of parent's DCT hands on.
-func (p *Plan) Delegated(parent *Task, spec *remitv1.TaskSpec) (*Task, error) {
-	return p.delegated(parent, spec, false)
+func (p *Plan) Delegated(namespace string, parent *Task, spec *remitv1.TaskSpec) (*Task, error) {
+	return p.delegated(namespace, parent, spec, false)
 }
 
 // Decomposed checks the tasks that a model proposes for parent.
-func (p *Plan) Decomposed(parent *Task, specs []*remitv1.TaskSpec) ([]*Task, error) {
-	return p.decomposed(parent, specs, false)
+func (p *Plan) Decomposed(namespace string, parent *Task, specs []*remitv1.TaskSpec) ([]*Task, error) {
+	return p.decomposed(namespace, parent, specs, false)
 }
 
 // ReopenAdded is Reopen for what a run has recorded: a delegated task, or a proposal with its tasks inside.
-func (p *Plan) ReopenAdded(parent *Task, spec *remitv1.TaskSpec, proposal bool) ([]*Task, error) {
+func (p *Plan) ReopenAdded(namespace string, parent *Task, spec *remitv1.TaskSpec, proposal bool) ([]*Task, error) {
 	if proposal {
-		return p.decomposed(parent, spec.GetTasks(), true)
+		return p.decomposed(namespace, parent, spec.GetTasks(), true)
 	}
-	t, err := p.delegated(parent, spec, true)
+	t, err := p.delegated(namespace, parent, spec, true)
 	return []*Task{t}, err
 }
 
-func (p *Plan) delegated(parent *Task, spec *remitv1.TaskSpec, recorded bool) (*Task, error) {
+// narrower compiles schemas in the namespace's turn, and to their end, since a run's step cannot be left half made.
+func (p *Plan) narrower(namespace string, recorded bool, n narrowing) *compiler {
+	return &compiler{ctx: schema.For(context.Background(), namespace), plan: p, recorded: recorded, narrowing: &n}
+}
+
+func (p *Plan) delegated(namespace string, parent *Task, spec *remitv1.TaskSpec, recorded bool) (*Task, error) {
 	const path = "task"
 	if spec == nil {
 		return nil, fault.Invalid(path, "is required")
@@ -55,7 +62,7 @@ func (p *Plan) delegated(parent *Task, spec *remitv1.TaskSpec, recorded bool) (*
 	if err := checkSize(spec, spec.GetTasks(), MostProposed); err != nil {
 		return nil, err
 	}
-	c := &compiler{plan: p, recorded: recorded, narrowing: &narrowing{parent: parent, maxDepth: parent.Spec.GetMaxDepth() - 1}}
+	c := p.narrower(namespace, recorded, narrowing{parent: parent, maxDepth: parent.Spec.GetMaxDepth() - 1})
 	spec = proto.CloneOf(spec)
 	fields := spec.ProtoReflect().Descriptor().Fields()
 	for _, name := range []protoreflect.Name{"depends_on", "for_each", "when", "tasks"} {
@@ -71,12 +78,12 @@ func (p *Plan) delegated(parent *Task, spec *remitv1.TaskSpec, recorded bool) (*
 	return t, nil
 }
 
-func (p *Plan) decomposed(parent *Task, specs []*remitv1.TaskSpec, recorded bool) ([]*Task, error) {
+func (p *Plan) decomposed(namespace string, parent *Task, specs []*remitv1.TaskSpec, recorded bool) ([]*Task, error) {
 	proposal := &remitv1.FlowSpec{Tasks: specs}
 	if err := checkSize(proposal, specs, MostProposed); err != nil {
 		return nil, err
 	}
-	c := &compiler{plan: p, recorded: recorded, narrowing: &narrowing{parent: parent, maxDepth: parent.Spec.GetMaxDepth(), proposed: true}}
+	c := p.narrower(namespace, recorded, narrowing{parent: parent, maxDepth: parent.Spec.GetMaxDepth(), proposed: true})
 	tasks, _ := c.siblings("tasks", proto.CloneOf(proposal).GetTasks(), setting{parent.childView(), parent, parent.terms})
 	if err := c.err(); err != nil {
 		return nil, err

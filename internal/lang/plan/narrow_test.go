@@ -49,14 +49,14 @@ tasks: [{id: lead, assign: ann, max_depth: 2, tools: [{name: get_*}]}, {id: alon
 		`{id: a, execution_model: tool, tool: get_a, required_capabilities: [root]}`:               `task.required_capabilities: no hosted agent of the flow has "root"`,
 		`{id: a, verification_stages: [{policy: agent, validators: [bob], tools: [{name: put}]}]}`: `task.verification_stages[0].tools[0].name: "put" is not among`,
 	} {
-		_, err := p.Delegated(p.Task("lead"), read(t, "tasks: ["+task+"]").GetTasks()[0])
+		_, err := p.Delegated("team", p.Task("lead"), read(t, "tasks: ["+task+"]").GetTasks()[0])
 		wantProblem(t, task, err, want)
 	}
 	plain := read(t, "tasks: [{id: a}]").GetTasks()[0]
-	if sub, err := p.Delegated(p.Task("lead"), plain); err != nil || !slices.Equal(sub.Eligible, []string{"ann", "bob"}) {
+	if sub, err := p.Delegated("team", p.Task("lead"), plain); err != nil || !slices.Equal(sub.Eligible, []string{"ann", "bob"}) {
 		t.Errorf("got %v, %v", sub, err)
 	}
-	_, err := p.Delegated(p.Task("alone"), plain)
+	_, err := p.Delegated("team", p.Task("alone"), plain)
 	wantProblem(t, "no depth", err, `task: "alone" may not be sub-delegated`)
 }
 
@@ -74,14 +74,14 @@ tasks: [{id: plan, execution_model: decompose, tools: [{name: get}]}]`)
 		`{id: a, execution_model: pipeline, tasks: [{id: b, tools: [{name: put}]}]}`: `tasks[0].tasks[0].tools[0].name: "put" is not among`,
 		strings.Repeat(`{id: a},`, MostProposed+1):                                   `there are more tasks than the limit of 100`,
 	} {
-		_, err := p.Decomposed(p.Task("plan"), read(t, "tasks: ["+tasks+"]").GetTasks())
+		_, err := p.Decomposed("team", p.Task("plan"), read(t, "tasks: ["+tasks+"]").GetTasks())
 		wantProblem(t, tasks, err, want)
 	}
 }
 
 func TestAProposedTaskHasNoLongerThanItsParent(t *testing.T) {
 	p := compile(t, `tasks: [{id: plan, execution_model: decompose, timeout_secs: 60}]`)
-	tasks, err := p.Decomposed(p.Task("plan"), read(t, `tasks: [{id: a}, {id: b, timeout_secs: 1000000}, {id: c, timeout_secs: 5}]`).GetTasks())
+	tasks, err := p.Decomposed("team", p.Task("plan"), read(t, `tasks: [{id: a}, {id: b, timeout_secs: 1000000}, {id: c, timeout_secs: 5}]`).GetTasks())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -97,7 +97,7 @@ func TestATaskCannotReadWhatItsParentKeepsBack(t *testing.T) {
 	const reader, refusal = `{id: r, input: "${{ inputs.a }}"}`, `input: reads the output of "a"`
 	for fields, want := range map[string]string{`max_depth: 0`: ``, `input: {}`: `tasks[0].` + refusal, `for_each: "[1]"`: `tasks[0].` + refusal} {
 		p := compile(t, `tasks: [{id: a}, {id: plan, depends_on: [a], execution_model: decompose, `+fields+`}]`)
-		_, err := p.Decomposed(p.Task("plan"), read(t, `tasks: [`+reader+`]`).GetTasks())
+		_, err := p.Decomposed("team", p.Task("plan"), read(t, `tasks: [`+reader+`]`).GetTasks())
 		wantProblem(t, fields, err, want)
 	}
 	_, err := Compile(read(t, `tasks: [{id: a}, {id: p, depends_on: [a], execution_model: pipeline, input: {}, tasks: [`+reader+`]}]`))

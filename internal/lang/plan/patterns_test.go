@@ -32,7 +32,7 @@ func TestOnlyANewSpecHasALimitOnPatterns(t *testing.T) {
 		if _, err := Compile(spec(5)); err != nil {
 			t.Errorf("%s, with one pattern twice: %v", field, err)
 		}
-		if _, err := Reopen(spec(6)); err != nil {
+		if _, err := Reopen(t.Context(), spec(6)); err != nil {
 			t.Errorf("%s, stored: %v", field, err)
 		}
 	}

@@ -72,12 +72,19 @@ type Task struct {
 }
 
 // Compile checks a flow and reports all its problems at once. It leaves spec as it was.
-func Compile(spec *remitv1.FlowSpec) (*Plan, error) { return compileSpec(spec, false) }
+func Compile(spec *remitv1.FlowSpec) (*Plan, error) { return CompileUntil(context.Background(), spec) }
 
-// Reopen is Compile for a spec that was accepted before, when names that match nothing may have been.
-func Reopen(spec *remitv1.FlowSpec) (*Plan, error) { return compileSpec(spec, true) }
+// CompileUntil is Compile that gives up when ctx ends. Its schemas take the turns that schema.For has put in ctx.
+func CompileUntil(ctx context.Context, spec *remitv1.FlowSpec) (*Plan, error) {
+	return compileSpec(ctx, spec, false)
+}
 
-func compileSpec(spec *remitv1.FlowSpec, recorded bool) (*Plan, error) {
+// Reopen is CompileUntil for a spec that was accepted before, when names that match nothing may have been.
+func Reopen(ctx context.Context, spec *remitv1.FlowSpec) (*Plan, error) {
+	return compileSpec(ctx, spec, true)
+}
+
+func compileSpec(ctx context.Context, spec *remitv1.FlowSpec, recorded bool) (*Plan, error) {
 	if spec == nil {
 		spec = &remitv1.FlowSpec{}
 	}
@@ -85,10 +92,10 @@ func compileSpec(spec *remitv1.FlowSpec, recorded bool) (*Plan, error) {
 		return nil, err
 	}
 	p := &Plan{Spec: proto.CloneOf(spec)}
-	c := &compiler{plan: p, recorded: recorded}
+	c := &compiler{ctx: ctx, plan: p, recorded: recorded}
 	c.flow(p.Spec)
 	p.Tasks, p.byID = c.siblings("tasks", p.Spec.GetTasks(), setting{})
-	if err := c.err(); err != nil {
+	if err := cmp.Or(context.Cause(ctx), c.err()); err != nil {
 		return nil, err
 	}
 	if err := p.checkDescribable(); err != nil {

@@ -41,6 +41,8 @@ type check struct {
 	matcher            pattern.Matcher
 	// failedItems counts those of all lists.
 	failedItems int
+	// unevaluated is the list to which unevaluatedItems is being applied.
+	unevaluated openList
 	// stopped is why it gave up.
 	stopped error
 }
@@ -49,7 +51,6 @@ type check struct {
 func (m *limited) limit(s *jsonschema.Schema) {
 	s.Format = m.counting(s.Format)
 	m.hasDefaults = m.hasDefaults || s.Default != nil
-	m.needsItems = m.needsItems || s.UnevaluatedItems != nil
 	m.takeOverItems(s)
 }
 

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"context"
 	"maps"
 	"net/url"
 	"slices"
@@ -20,16 +21,18 @@ var (
 		"additionalProperties", "unevaluatedProperties", "propertyNames",
 	}
 	// wideKeywords are those whose subschemas can be added to a compiled schema.
-	wideKeywords = []string{"properties", "patternProperties", "dependentSchemas", "allOf", "anyOf", "oneOf"}
+	wideKeywords = []string{"properties", "patternProperties", "dependentSchemas", "allOf", "anyOf", "oneOf", "prefixItems", "items"}
 )
 
 // parts gives the compiler a schema a little at a time, because one call takes time in the square of the subschemas
 // that it meets. Most subschemas are hidden at first. Each is put back, and compiled alone, once its parent has been.
 type parts struct {
-	// named has each keyword and key that a reference leads through. Those are never hidden.
+	// named has each keyword and key that a reference leads through, and "#" with each fragment. Those are never hidden.
 	named map[[2]string]bool
 	// whole is set if nothing may be hidden.
 	whole bool
+	// old is set for a draft before 2019. It has no $defs, and the compiler copies its whole index for each part that it finds there.
+	old bool
 	// hidden is by the parent's place.
 	hidden map[jsontext.Pointer][]hiding
 	// dynamic has the places of dynamic anchors, which a check may reach though nothing refers to them.
@@ -46,6 +49,9 @@ type hiding struct {
 
 func split(doc any, whole bool) *parts {
 	p := &parts{named: map[[2]string]bool{}, whole: whole, hidden: map[jsontext.Pointer][]hiding{}}
+	root, _ := doc.(map[string]any)
+	draft, _ := root["$schema"].(string)
+	p.old = strings.Contains(draft, "/draft-0")
 	p.findReferences(doc)
 	p.hide(doc, "")
 	return p
@@ -68,13 +74,14 @@ func (p *parts) findReferences(value any) {
 }
 
 func (p *parts) noteReference(target jsontext.Pointer) {
+	p.named[[2]string{"#", string(target)}] = true
 	keyword := ""
 	for key := range target.Tokens() {
 		index, err := strconv.Atoi(key)
 		p.whole = p.whole || err == nil && strconv.Itoa(index) != key // as 01, it would be compiled again at another place
 		p.named[[2]string{keyword, key}], keyword = true, key
 	}
-	p.whole = p.whole || slices.Contains(wideKeywords, keyword) // it may read the keyword's members as a schema
+	p.whole = p.whole || slices.Contains(wideKeywords, keyword) && slices.Contains(namedKeywords, keyword) // it may read the keyword's members as a schema
 }
 
 // placeOf gives the fragment of a URL.
@@ -90,11 +97,11 @@ func addressOf(place jsontext.Pointer) string { return location + "#" + url.Path
 func (p *parts) hide(subschema any, at jsontext.Pointer) (anchored bool) {
 	object, _ := subschema.(map[string]any)
 	for keyword, value := range object {
-		switch _, isText := value.(string); {
+		switch text, isText := value.(string); {
 		case isText && keyword == "$dynamicAnchor":
 			p.dynamic, anchored = append(p.dynamic, at), true
 		case isText:
-			anchored = anchored || keyword == "$id" || keyword == "id" || keyword == "$anchor"
+			anchored = anchored || keyword == "$id" || keyword == "id" || keyword == "$anchor" && p.named[[2]string{"#", text}]
 		default:
 			anchored = p.hideUnder(object, keyword, at) || anchored
 		}
@@ -130,14 +137,14 @@ func (p *parts) hideUnder(parent map[string]any, keyword string, at jsontext.Poi
 	} else if slices.Contains(loneKeywords, keyword) {
 		return p.hide(h.all, here)
 	}
-	if len(h.keys) > 0 && !p.whole && slices.Contains(wideKeywords, keyword) {
+	if len(h.keys) > 0 && !p.whole && slices.Contains(wideKeywords, keyword) && (!p.old || !strings.Contains(string(at), "/$defs/")) {
 		parent[keyword], p.hidden[at] = shown, append(p.hidden[at], h)
 	}
 	return anchored
 }
 
 // restore compiles what was hidden from s, and adds it.
-func (p *parts) restore(s *jsonschema.Schema, compiler *jsonschema.Compiler, m *limited) error {
+func (p *parts) restore(ctx context.Context, s *jsonschema.Schema, compiler *jsonschema.Compiler, m *limited) error {
 	if !strings.HasPrefix(s.Location, location+"#") {
 		return nil
 	}
@@ -146,6 +153,7 @@ func (p *parts) restore(s *jsonschema.Schema, compiler *jsonschema.Compiler, m *
 		h.parent[h.keyword] = h.all
 		add := adder(s, h.keyword, m)
 		for i := 0; add != nil && i < len(h.keys); i++ {
+			m.stopIf(ctx.Err())
 			subschema, err := compiler.Compile(addressOf(at.AppendToken(h.keyword).AppendToken(h.keys[i])))
 			if err != nil {
 				return err
@@ -153,18 +161,27 @@ func (p *parts) restore(s *jsonschema.Schema, compiler *jsonschema.Compiler, m *
 			add(h.keys[i], subschema)
 		}
 	}
+	if first, _ := itemSchemas(s); len(first) > 1 && p.hidden[at] != nil {
+		s.Extensions = append(s.Extensions, evaluatedItems(len(first)))
+	}
 	return nil
 }
 
 // adder gives nil if the compiler ignored the keyword.
 func adder(s *jsonschema.Schema, keyword string, m *limited) func(key string, subschema *jsonschema.Schema) {
 	named := map[string]map[string]*jsonschema.Schema{"properties": s.Properties, "dependentSchemas": s.DependentSchemas}[keyword]
-	listed := map[string]*[]*jsonschema.Schema{"allOf": &s.AllOf, "anyOf": &s.AnyOf, "oneOf": &s.OneOf}[keyword]
+	listed := map[string]*[]*jsonschema.Schema{"allOf": &s.AllOf, "anyOf": &s.AnyOf, "oneOf": &s.OneOf, "prefixItems": &s.PrefixItems}[keyword]
+	items, _ := s.Items.([]*jsonschema.Schema)
 	switch {
 	case named != nil:
 		return func(key string, subschema *jsonschema.Schema) { named[key] = subschema }
 	case listed != nil && *listed != nil:
 		return func(_ string, subschema *jsonschema.Schema) { *listed = append(*listed, subschema) }
+	case keyword == "items" && items != nil:
+		return func(_ string, subschema *jsonschema.Schema) {
+			items = append(items, subschema)
+			s.Items = items
+		}
 	case keyword == "patternProperties" && s.PatternProperties != nil:
 		return func(key string, subschema *jsonschema.Schema) { s.PatternProperties[regex{m, key}] = subschema }
 	}

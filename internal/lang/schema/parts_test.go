@@ -1,8 +1,10 @@
 package schema
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,7 +14,11 @@ import (
 	"github.com/remit/remit/internal/lang/pattern"
 )
 
-type generator struct{ *rand.Rand }
+// generator makes schemas of a draft in which tuple is the keyword for the first items.
+type generator struct {
+	*rand.Rand
+	tuple string
+}
 
 func (g generator) pick(options ...string) string { return options[g.IntN(len(options))] }
 
@@ -31,7 +37,7 @@ func (g generator) schema(depth int) string {
 		case 0:
 			return fmt.Sprintf(`%q:%s`, g.pick("properties", "patternProperties", "dependentSchemas"), g.members(sub))
 		case 1:
-			return fmt.Sprintf(`%q:[%s,%s,%s]`, g.pick("allOf", "anyOf", "oneOf", "prefixItems"), sub(), sub(), sub())
+			return fmt.Sprintf(`%q:[%s,%s,%s]`, g.pick("allOf", "anyOf", "oneOf", "prefixItems", g.tuple), sub(), sub(), sub())
 		}
 		return fmt.Sprintf(`%q:%s`, g.pick("not", "items", "additionalProperties", "unevaluatedProperties", "unevaluatedItems", "contains"), sub())
 	}
@@ -49,34 +55,55 @@ func (g generator) value(depth int) string {
 	return g.members(sub)
 }
 
+// compared compiles a schema in parts, and gives a check that must find the same faults as the plain validator.
+func compared(t *testing.T, text []byte) (passes func(json, padding string) bool) {
+	doc, _ := decode(text, jsontree.Reader{})
+	compiler := jsonschema.NewCompiler()
+	if err := compiler.AddResource(location, doc); err != nil {
+		t.Fatal(err)
+	}
+	plain := compiler.MustCompile(location)
+	m, err := build(t.Context(), text, false, func(*pattern.Pattern) error { return nil })
+	if err != nil {
+		t.Fatalf("%s: %v", text, err)
+	}
+	return func(json, padding string) bool {
+		value, _ := decode([]byte(json), jsontree.Reader{})
+		want := faults(plain.Validate(value))
+		value, _ = decode([]byte(json+padding), jsontree.Reader{Defer: !m.needsItems, Eager: m.firstItems})
+		m.check = check{ctx: t.Context(), left: 1 << 30, patternsLeft: 1 << 30}
+		if got := faults(m.root.Validate(value)); !slices.Equal(got, want) {
+			t.Fatalf("%s on %s:\n%q; want\n%q", text, json, got, want)
+		}
+		return want == nil
+	}
+}
+
+func faults(err error) (all []string) {
+	if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
+		for _, leaf := range leaves(invalid, nil) {
+			all = append(all, summarise(leaf, false))
+		}
+	}
+	return slices.Sorted(slices.Values(all))
+}
+
 func TestPartsJudgeAsThePlainValidatorDoes(t *testing.T) {
-	g, passed := generator{rand.New(rand.NewPCG(1, 2))}, 0
+	g, passed := generator{Rand: rand.New(rand.NewPCG(1, 2))}, 0
 	for range 300 {
 		draft := g.pick(`"https://json-schema.org/draft/2020-12/schema"`, `"https://json-schema.org/draft/2019-09/schema"`, `"http://json-schema.org/draft-07/schema"`)
 		anchor := `"$anchor":"here"`
+		if g.tuple = "items"; strings.Contains(draft, "2020") {
+			g.tuple = "prefixItems"
+		}
 		if strings.Contains(draft, "07") {
 			anchor = `"$id":"#here"`
 		}
 		text := fmt.Appendf(nil, `{"$schema":%s,"properties":{"a":%s,"b":{%s,"maximum":1},"bb":false,"c":%s},"$defs":{"d":{"anyOf":[%s,%s,%s]}}}`,
 			draft, g.schema(3), anchor, g.schema(2), g.schema(0), g.schema(1), g.schema(2))
-		doc, _ := decode(text, jsontree.Reader{})
-		compiler := jsonschema.NewCompiler()
-		if err := compiler.AddResource(location, doc); err != nil {
-			t.Fatal(err)
-		}
-		plain := compiler.MustCompile(location)
-		m, err := build(text, false, func(*pattern.Pattern) error { return nil })
-		if err != nil {
-			t.Fatalf("%s: %v", text, err)
-		}
+		passes := compared(t, text)
 		for range 20 {
-			json := g.value(4)
-			value, _ := decode([]byte(json), jsontree.Reader{})
-			m.check = check{ctx: t.Context(), left: 1 << 30, patternsLeft: 1 << 30}
-			got, want := m.root.Validate(value), plain.Validate(value)
-			if (got == nil) != (want == nil) {
-				t.Fatalf("%s on %s: %v; want %v", text, json, got, want)
-			} else if got == nil {
+			if passes(g.value(4), "") {
 				passed++
 			}
 		}
@@ -100,5 +127,38 @@ func TestTheCompilerMeetsAWideSchemaInSmallParts(t *testing.T) {
 	}
 	if err := compile(t, text).Validate(t.Context(), []byte(`[{"p998":998,"p999":0}]`)); fmt.Sprint(err) != "at /0/p999: value must be 999" {
 		t.Error(err)
+	}
+}
+
+func TestTheCompilerMeetsALongTupleInSmallParts(t *testing.T) {
+	tuple := `[` + strings.Repeat(`{"const":1},`, 2000) + `{"const":2}]`
+	for _, text := range []string{
+		`{"unevaluatedItems":false,"prefixItems":` + tuple + `}`,
+		`{"$schema":"http://json-schema.org/draft-07/schema","items":` + tuple + `}`,
+	} {
+		doc, _ := decode([]byte(text), jsontree.Reader{Unshared: true})
+		split(doc, false)
+		if shown := strings.Count(fmt.Sprint(doc), "const"); shown != 1 {
+			t.Errorf("its first part has %d items", shown)
+		}
+		if err := compile(t, text).Validate(t.Context(), []byte(`[`+strings.Repeat("1,", 2000)+`1]`)); fmt.Sprint(err) != "at /2000: value must be 2" {
+			t.Error(err)
+		}
+	}
+}
+
+func TestAnAnchorThatNothingNamesIsHidden(t *testing.T) {
+	doc, _ := decode([]byte(`{"allOf":[{"$ref":"#a"},{"$anchor":"a"},{"$anchor":"b"}]}`), jsontree.Reader{Unshared: true})
+	split(doc, false)
+	if shown := fmt.Sprint(doc); shown != "map[allOf:[map[$ref:#a] map[$anchor:a]]]" {
+		t.Error(shown)
+	}
+}
+
+func TestAFaultInAnOldDraftsDefsIsNamedAsInAWholeSchema(t *testing.T) {
+	text := []byte(`{"$schema":"http://json-schema.org/draft-07/schema","$ref":"#/$defs/d","$defs":{"d":{"items":[{},{"minimum":"1"}]}}}`)
+	_, want := build(t.Context(), text, true, nil)
+	if _, got := build(t.Context(), text, false, nil); want == nil || fmt.Sprint(got) != want.Error() {
+		t.Errorf("%v; want %v", got, want)
 	}
 }

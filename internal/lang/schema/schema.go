@@ -44,16 +44,16 @@ type Schema struct {
 }
 
 // Compile checks a schema. Without $schema, it is read as draft 2020-12.
-func Compile(json []byte) (*Schema, error) { return CompileWithin(json, nil) }
+func Compile(json []byte) (*Schema, error) { return CompileWithin(context.Background(), json, nil) }
 
-// CompileWithin is Compile that adds the schema's patterns to a tally, and stops if that is full.
-func CompileWithin(json []byte, tally *pattern.Tally) (*Schema, error) {
+// CompileWithin is Compile that adds the schema's patterns to a tally, and stops if that is full or ctx ends. See For.
+func CompileWithin(ctx context.Context, json []byte, tally *pattern.Tally) (*Schema, error) {
 	key := sha256.Sum256(json)
 	if s, ok := cache.Get(key); ok {
 		return s, tally.Add(s.patterns...)
 	}
 	s := &Schema{text: bytes.Clone(json)}
-	first, err := build(json, len(json) <= wholeBytes, func(p *pattern.Pattern) error {
+	first, err := build(ctx, json, len(json) <= wholeBytes, func(p *pattern.Pattern) error {
 		s.patterns = append(s.patterns, p)
 		return tally.Add(p)
 	})
@@ -90,7 +90,7 @@ func (m *limited) validate(json []byte) error {
 func (s *Schema) use(ctx context.Context, size int, do func(*limited) error) (err error) {
 	m, ok := s.idle.Get().(*limited)
 	if !ok {
-		if m, err = build(s.text, len(s.text) <= wholeBytes, func(*pattern.Pattern) error { return ctx.Err() }); err != nil {
+		if m, err = build(ctx, s.text, len(s.text) <= wholeBytes, func(*pattern.Pattern) error { return nil }); err != nil {
 			return err
 		}
 	}

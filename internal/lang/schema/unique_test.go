@@ -13,7 +13,7 @@ import (
 )
 
 func TestItemsAreEqualAsThePlainValidatorHasIt(t *testing.T) {
-	g, unique, passed := generator{rand.New(rand.NewPCG(3, 4))}, compile(t, `{"uniqueItems":true}`), 0
+	g, unique, passed := generator{Rand: rand.New(rand.NewPCG(3, 4))}, compile(t, `{"uniqueItems":true}`), 0
 	scalar := func() string {
 		return g.pick(`0`, `-0.0e5`, `1`, `1.0`, `10E-1`, `-1`, `10`, `1e+1`, `0.10`, `1e-1`, `100.01`, `10001e-2`, `9007199254740993`, `9007199254740992`,
 			`"1"`, `"\u0031"`, `""`, `"n"`, `null`, `true`, `false`, `[]`, `{}`)

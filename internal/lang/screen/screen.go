@@ -38,7 +38,7 @@ func Screen(ctx context.Context, request *meshv1.ScreenRequest, load func() ([]b
 func judge(ctx context.Context, request *meshv1.ScreenRequest, text func() []byte) *meshv1.Judgement {
 	task := request.GetTask()
 	if source := task.GetOutputSchema().GetText(); source != "" {
-		compiled, err := schema.Compile([]byte(source))
+		compiled, err := schema.CompileWithin(ctx, []byte(source), nil)
 		if err != nil {
 			return &meshv1.Judgement{Fatal: true, Reason: "output_schema: " + err.Error()}
 		}

@@ -49,7 +49,7 @@ func (f form) schemaError(ctx context.Context, reply model.Reply) error {
 	if err != nil {
 		return errors.New("it is not JSON alone")
 	}
-	compiled, err := schema.Compile(f.outputSchema)
+	compiled, err := schema.CompileWithin(ctx, f.outputSchema, nil)
 	if err != nil {
 		return err
 	}

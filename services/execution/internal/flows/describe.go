@@ -11,6 +11,7 @@ import (
 	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/lang/plan"
 	"github.com/remit/remit/internal/lang/policy"
+	"github.com/remit/remit/internal/lang/schema"
 	"github.com/remit/remit/pkg/remitv1"
 )
 
@@ -23,7 +24,7 @@ func (r *Registry) describe(ctx context.Context, caller *grant.Grant, request *r
 	stored := r.storedAs(caller, namespace, request.Spec)
 	p, err := r.Check(ctx, namespace, request.Spec)
 	if err != nil && stored != nil {
-		p, err = plan.Reopen(request.Spec)
+		p, err = plan.Reopen(schema.For(ctx, namespace), request.Spec)
 	}
 	if err == nil && access.Allows(caller, "PutFlow", access.Any{}) {
 		err = p.Authorize(caller)

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/singleflight"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/lang/label"
 	"github.com/remit/remit/internal/lang/plan"
+	"github.com/remit/remit/internal/lang/schema"
 	"github.com/remit/remit/internal/platform/service"
 	"github.com/remit/remit/internal/store/ledger"
 	"github.com/remit/remit/internal/store/payload"
@@ -24,10 +26,11 @@ const keptPlans = 128
 
 // Registry is a view of the stored flows, and their handlers.
 type Registry struct {
-	deps  *service.Deps
-	plans *lru.Cache[string, *plan.Plan] // by digest
-	tools Tools
-	large *turns.Gate
+	deps    *service.Deps
+	plans   *lru.Cache[string, *plan.Plan] // by digest
+	tools   Tools
+	large   *turns.Gate
+	opening singleflight.Group
 
 	mu    sync.RWMutex
 	flows map[named]history
@@ -111,8 +114,8 @@ func (r *Registry) Spec(ctx context.Context, ref *ledgerv1.Payload, inline func(
 	return spec, proto.Unmarshal(data, spec)
 }
 
-// Compile gives the plan of a stored spec.
-func (r *Registry) Compile(ctx context.Context, ref *ledgerv1.Payload, inline func(digest []byte) []byte) (*plan.Plan, error) {
+// Compile gives the plan of a stored spec. The work is shared and outlives ctx, so a flow that compiles slowly can still be run.
+func (r *Registry) Compile(ctx context.Context, namespace string, ref *ledgerv1.Payload, inline func(digest []byte) []byte) (*plan.Plan, error) {
 	if p, ok := r.plans.Get(string(ref.Digest)); ok {
 		return p, nil
 	}
@@ -120,10 +123,14 @@ func (r *Registry) Compile(ctx context.Context, ref *ledgerv1.Payload, inline fu
 	if err != nil {
 		return nil, err
 	}
-	p, err := plan.Reopen(spec)
-	if err == nil && !payload.Salted(ref) {
-		r.plans.Add(string(ref.Digest), p)
-	}
+	opened, err, _ := r.opening.Do(namespace+" "+string(ref.Digest), func() (any, error) {
+		p, err := plan.Reopen(schema.For(context.WithoutCancel(ctx), namespace), spec)
+		if err == nil && !payload.Salted(ref) {
+			r.plans.Add(string(ref.Digest), p)
+		}
+		return p, err
+	})
+	p, _ := opened.(*plan.Plan)
 	return p, err
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/lang/plan"
+	"github.com/remit/remit/internal/lang/schema"
 	"github.com/remit/remit/pkg/remitv1"
 )
 
@@ -20,13 +21,16 @@ func (r *Registry) Check(ctx context.Context, namespace string, spec *remitv1.Fl
 		return nil, err
 	}
 	defer done()
-	return plan.Compile(spec)
+	return plan.CompileUntil(schema.For(ctx, namespace), spec)
 }
 
 // Input is Plan.Input, in the namespace's turn.
 func (r *Registry) Input(ctx context.Context, namespace string, p *plan.Plan, input string) ([]byte, error) {
-	schema := p.Spec.InputSchema.GetText()
-	done, err := r.takeTurn(ctx, namespace, len(schema)+len(input), schema != "")
+	text := p.Spec.InputSchema.GetText()
+	if text != "" {
+		ctx = schema.For(ctx, namespace)
+	}
+	done, err := r.takeTurn(ctx, namespace, len(text)+len(input), text != "")
 	if err != nil {
 		return nil, err
 	}

@@ -124,7 +124,7 @@ func (tx *Tx) Delegate(envelopeID string, spec *remitv1.TaskSpec) (*Task, error)
 	if node.Spec.MaxDepth == 0 {
 		return nil, fault.ErrNotFound
 	}
-	if _, err := tx.Plan.Delegated(node, spec); err != nil {
+	if _, err := tx.Plan.Delegated(tx.Namespace, node, spec); err != nil {
 		return nil, err
 	}
 	name := delegatedName(e.Task, spec.Id)
@@ -154,7 +154,7 @@ func (tx *Tx) Decompose(envelopeID string, specs []*remitv1.TaskSpec) error {
 	if err != nil {
 		return err
 	}
-	children, err := tx.Plan.Decomposed(node, specs)
+	children, err := tx.Plan.Decomposed(tx.Namespace, node, specs)
 	if err != nil {
 		return tx.GiveUp(envelopeID, "the proposed tasks were refused: "+err.Error())
 	}

@@ -120,7 +120,7 @@ func (r *Reader) compile(parent *plan.Task, ref *ledgerv1.Payload, kind origin) 
 	if err := proto.Unmarshal(data, spec); err != nil {
 		return nil, err
 	}
-	return r.Plan.ReopenAdded(parent, spec, kind == proposed)
+	return r.Plan.ReopenAdded(r.Namespace, parent, spec, kind == proposed)
 }
 
 // sibling finds a task that shares t's parent.

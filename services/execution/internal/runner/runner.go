@@ -37,7 +37,7 @@ const (
 type Ref struct{ Namespace, ID string }
 
 // Compile gives the plan of a stored spec.
-type Compile func(ctx context.Context, spec *ledgerv1.Payload, inline func(digest []byte) []byte) (*plan.Plan, error)
+type Compile func(ctx context.Context, namespace string, spec *ledgerv1.Payload, inline func(digest []byte) []byte) (*plan.Plan, error)
 
 // Perform does an effect, once this process's views hold the commit that called for it.
 type Perform func(context.Context, Ref, run.Effect)

@@ -187,7 +187,7 @@ func (a *actor) world(ctx context.Context) (run.World, error) {
 		a.plan = nil
 	case a.plan == nil && a.fatal == nil:
 		var err error
-		if a.plan, err = a.compile(ctx, spec, a.state.Inline); fault.IsUnavailable(err) || ctx.Err() != nil {
+		if a.plan, err = a.compile(ctx, a.namespace, spec, a.state.Inline); fault.IsUnavailable(err) || ctx.Err() != nil {
 			return run.World{}, cmp.Or(err, ctx.Err())
 		}
 		a.fatal = err
