@@ -37,6 +37,8 @@ type Job struct {
 	Deadline time.Time
 	// Call uses a tool, and gives its MCP result. The model is told of an error, unless ctx has ended.
 	Call func(ctx context.Context, tool string, arguments []byte) (mcpResult []byte, err error)
+	// Keep is told the size of each result that joins the conversation, and may wait for room. An error ends the attempt.
+	Keep func(ctx context.Context, bytes int) error
 	// MayAsk is called before each request to the model. An error ends the attempt.
 	MayAsk func(ctx context.Context) error
 	// Used is called after each of the model's replies, useless ones included. An error ends the attempt.
@@ -95,6 +97,11 @@ func (a *Analyst) Analyse(ctx context.Context, job Job) (output []byte, err erro
 			result := tools.call(ctx, call)
 			if ctx.Err() != nil {
 				return nil, context.Cause(ctx)
+			}
+			if job.Keep != nil {
+				if err := job.Keep(ctx, len(result)); err != nil {
+					return nil, err
+				}
 			}
 			request.Messages = append(request.Messages, model.Result(call, result))
 		}

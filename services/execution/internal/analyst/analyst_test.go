@@ -44,6 +44,7 @@ func TestToolLoop(t *testing.T) {
 	schema := `{"type":"object","properties":{"id":{"maximum":` + big + `}}}`
 	var calls []string
 	var tokens uint32
+	kept := 0
 	got, err := New(endpoint.Config()).Analyse(t.Context(), Job{
 		Prompt: "Look it up.", Feedback: "too slow", Input: []byte(`{"id":` + big + `}`), OutputSchema: []byte(schema),
 		Tools: []Tool{{Name: "crm.get", InputSchema: []byte(schema)}, {Name: "crm_get"}, {Name: long}},
@@ -59,6 +60,10 @@ func TestToolLoop(t *testing.T) {
 			}
 			return nil, errors.New("not granted")
 		},
+		Keep: func(_ context.Context, bytes int) error {
+			kept += bytes
+			return nil
+		},
 		Used: func(_ context.Context, usage *remitv1.Usage) error {
 			tokens += usage.GetOutputTokens()
 			return nil
@@ -69,6 +74,9 @@ func TestToolLoop(t *testing.T) {
 	}
 	if want := []string{`crm.get{"id":` + big + `}`, "crm_get{}", long + "{}", "erase{}"}; !slices.Equal(calls, want) {
 		t.Errorf("called %q, want %q", calls, want)
+	}
+	if kept < resultBytes || kept > resultBytes+1000 {
+		t.Errorf("%d bytes of results were counted", kept)
 	}
 	sent := endpoint.Requests()[2]
 	if !strings.Contains(string(sent.Tools[0].Function.Parameters), big) {

@@ -10,9 +10,11 @@ import (
 	"github.com/remit/remit/internal/authz/grant"
 	"github.com/remit/remit/internal/base/backoff"
 	"github.com/remit/remit/internal/base/fault"
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/gen/meshv1"
 	"github.com/remit/remit/internal/lang/codec"
 	"github.com/remit/remit/internal/lang/plan"
+	"github.com/remit/remit/internal/lang/schema"
 	"github.com/remit/remit/internal/platform/model"
 	"github.com/remit/remit/internal/platform/service"
 	"github.com/remit/remit/pkg/remitv1"
@@ -93,7 +95,7 @@ func (a attempt) work(ctx context.Context) error {
 	case plan.ModelTool:
 		output, err = a.callTool(ctx, job)
 	case plan.ModelAnalysis:
-		output, err = analyst.New(a.Deps.Current().Model).Analyse(ctx, a.analystJob(ctx, job))
+		output, err = a.analyse(ctx, job)
 	default:
 		return a.decompose(ctx, job)
 	}
@@ -104,6 +106,14 @@ func (a attempt) work(ctx context.Context) error {
 		return err
 	}
 	return backoff.Persist(ctx, fault.IsUnavailable, func() error { return a.Deliver(ctx, a.envelope, output, nil) })
+}
+
+func (a attempt) analyse(ctx context.Context, job *run.Job) ([]byte, error) {
+	kept := &results{Room: a.ModelRoom, holder: turns.Holder{Namespace: a.ref.Namespace, Member: "results"}}
+	defer kept.leave()
+	analystJob := a.analystJob(ctx, job)
+	analystJob.Keep = kept.add
+	return analyst.New(a.Deps.Current().Model).Analyse(schema.For(ctx, a.ref.Namespace), analystJob)
 }
 
 func (a attempt) decompose(ctx context.Context, job *run.Job) error {

@@ -2,6 +2,7 @@ package hosted
 
 import (
 	"context"
+	"math"
 
 	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/services/execution/internal/run"
@@ -10,10 +11,14 @@ import (
 const roomBytes, smallBytes = 48 << 20, 64 << 10
 
 // Room bounds the payloads of over smallBytes that hosted work has in memory. The rest stay in the payload store.
-type Room struct{ pool *turns.Pool }
+type Room struct {
+	pool *turns.Pool
+	// over lets one conversation of each namespace pass the bound.
+	over *turns.Gate
+}
 
 // NewRoom makes an empty one.
-func NewRoom() Room { return Room{turns.NewPool(roomBytes)} }
+func NewRoom() Room { return Room{turns.NewPool(roomBytes), &turns.Gate{Each: 1, All: math.MaxInt}} }
 
 // Enter waits for room for so many bytes, which the holder has until leave is called.
 func (r Room) Enter(ctx context.Context, holder turns.Holder, bytes int) (leave func(), err error) {
