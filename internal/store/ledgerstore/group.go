@@ -2,19 +2,14 @@ package ledgerstore
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"maps"
-	"strconv"
+	"runtime/metrics"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/remit/remit/internal/base/backoff"
-	"github.com/remit/remit/internal/base/ids"
 	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/store/ledger"
 )
@@ -26,8 +21,8 @@ const (
 	leastBatch, leastQuickBatch, mostBatch = 16, 4, 256
 	// batchBytes closes a batch early, since every other write waits for its sync.
 	batchBytes = 1 << 20
-
-	batchHeader = "Nats-Batch-Id"
+	// While the process has other work for its cores, a round waits for ampleBatch commits, for gatherFor at most.
+	ampleBatch, gatherFor, gatherStep = 32, 10 * time.Millisecond, 500 * time.Microsecond
 )
 
 // errAlone tells a commit to go by itself: its turn did not come in time, or its batch
@@ -38,10 +33,14 @@ var errAlone = errors.New("the batch was not acknowledged")
 type group struct {
 	// quick, if set, reports whether leastQuickBatch applies.
 	quick func() bool
+	// crowded, if set, reports whether other work is waiting for a core.
+	crowded func() bool
 
 	mu sync.Mutex
 	// busy counts this round's messages or batches that are still on their way.
-	busy    int
+	busy int
+	// last is the size of the last round.
+	last    int
 	waiting turns.Line[*member]
 }
 
@@ -128,11 +127,43 @@ func (g *group) release() {
 	if g.busy--; g.busy > 0 {
 		return
 	}
+	if max(g.last, g.waiting.Len()) >= leastQuickBatch && g.wantsMore() {
+		g.busy = 1
+		go g.gather()
+		return
+	}
+	g.begin()
+}
+
+// wantsMore needs the lock. Waiting then costs no throughput, and a batch's fixed cost is shared by more commits.
+func (g *group) wantsMore() bool {
+	return g.waiting.Len() < ampleBatch && g.crowded != nil && g.crowded()
+}
+
+func (g *group) gather() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for until := time.Now().Add(gatherFor); g.wantsMore() && time.Now().Before(until); {
+		g.mu.Unlock()
+		time.Sleep(gatherStep)
+		g.mu.Lock()
+	}
+	g.begin()
+}
+
+func goroutinesWait() bool {
+	runnable := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
+	metrics.Read(runnable)
+	return runnable[0].Value.Uint64() > 0
+}
+
+// begin needs the lock.
+func (g *group) begin() {
 	var round []*member
 	for size := 0; g.waiting.Len() > 0 && len(round) < mostBatch && size < batchBytes; size += len(round[len(round)-1].msg.Data) {
 		round = append(round, g.waiting.Pop())
 	}
-	if g.worthABatch(round) {
+	if g.last = len(round); g.worthABatch(round) {
 		g.busy = 1
 		round[0].turn <- turn{send: true, batch: round}
 		return
@@ -146,75 +177,4 @@ func (g *group) release() {
 func (g *group) worthABatch(round []*member) bool {
 	fenced := func(m *member) bool { return m.fence != nil } // which needs a batch anyway
 	return len(round) >= leastBatch || len(round) >= leastQuickBatch && g.quick != nil && g.quick() || len(round) > 1 && slices.ContainsFunc(round, fenced)
-}
-
-// publishBatch gives the sequence of the first message. The server stores all of them in a row, or none.
-// A message can expect only one subject's last sequence, so each guard that is not nil has an empty barrier before them.
-func (l *Ledger) publishBatch(ctx context.Context, msgs []*nats.Msg, guards ...*ledger.Guard) (uint64, error) {
-	batch := append(barriers(guards), msgs...)
-	ctx, cancel := context.WithTimeout(ctx, publishFor)
-	defer cancel()
-	nc, id := l.writer.Conn(), ids.New("b")
-	answered := make(chan struct{})
-	l.batches.Store(id, answered)
-	defer l.batches.Delete(id)
-	defer close(answered)
-	var msg *nats.Msg
-	for i, m := range batch {
-		msg = &nats.Msg{Subject: m.Subject, Header: maps.Clone(m.Header), Data: m.Data}
-		msg.Header.Set(batchHeader, id)
-		msg.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
-		if i == len(batch)-1 {
-			break
-		}
-		if err := nc.PublishMsg(msg); err != nil {
-			return 0, err
-		}
-	}
-	msg.Header.Set("Nats-Batch-Commit", "1")
-	reply, err := nc.RequestMsgWithContext(ctx, msg)
-	var ack struct {
-		Seq, Count uint64
-		Error      *jetstream.APIError
-	}
-	if err == nil {
-		err = json.Unmarshal(reply.Data, &ack)
-	}
-	switch {
-	case err != nil:
-		return 0, err
-	case ack.Error != nil:
-		return 0, ack.Error
-	case ack.Count != uint64(len(batch)):
-		return 0, errors.New("the batch was acknowledged in part")
-	}
-	l.acknowledge(ack.Seq)
-	return ack.Seq - uint64(len(msgs)) + 1, nil
-}
-
-// acknowledge notes that the server has synced all up to a sequence.
-func (l *Ledger) acknowledge(sequence uint64) {
-	for old := l.acknowledged.Load(); old < sequence && !l.acknowledged.CompareAndSwap(old, sequence); {
-		old = l.acknowledged.Load()
-	}
-}
-
-// awaitSync returns once the batch that holds a message is on the disk. The server shows a batch to consumers before it
-// syncs it, but answers no get until it has. A get may wait for the next batch too, so a process's own go by their acknowledgements.
-func (l *Ledger) awaitSync(ctx context.Context, batch string, msg jetstream.Msg) error {
-	if answered, own := l.batches.Load(batch); own {
-		<-answered.(chan struct{}) // within publishFor
-	}
-	if meta, err := msg.Metadata(); err == nil && meta.Sequence.Stream <= l.acknowledged.Load() {
-		return nil
-	}
-	return backoff.Persist(ctx, func(err error) bool { return err != nil }, func() error {
-		ctx, cancel := context.WithTimeout(ctx, publishFor)
-		defer cancel()
-		_, err := l.stream.GetLastMsgForSubject(ctx, barrierSubject) // any get will do, and this one's answer is empty
-		if errors.Is(err, jetstream.ErrMsgNotFound) {
-			return nil
-		}
-		return err
-	})
 }

@@ -49,6 +49,7 @@ func openIn(t *testing.T, dir string) (_ *Ledger, stop func()) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	l.group.crowded = nil // so that no round is open unless a test holds it
 	return l, server.Stop
 }
 
@@ -196,6 +197,27 @@ func TestARoundIsABatchOnlyIfThatIsCheaper(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestARoundGathersCommitsOnlyWhileTheCoresAreBusy(t *testing.T) {
+	for _, c := range []struct {
+		crowded bool
+		waiting int
+		want    time.Duration
+	}{{false, leastQuickBatch, 0}, {true, leastQuickBatch - 1, 0}, {true, leastQuickBatch, gatherFor}, {true, ampleBatch, 0}} {
+		synctest.Test(t, func(t *testing.T) {
+			g := &group{crowded: func() bool { return c.crowded }, busy: 1}
+			first := &member{msg: &nats.Msg{}, turn: make(chan turn, c.waiting)}
+			for range c.waiting {
+				g.waiting.Push("default", first)
+			}
+			began := time.Now()
+			g.release()
+			if <-first.turn; time.Since(began) != c.want {
+				t.Errorf("%+v: the round began after %v", c, time.Since(began))
+			}
+		})
+	}
 }
 
 func TestNamespacesTakeTurnsToCommit(t *testing.T) {

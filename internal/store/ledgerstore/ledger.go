@@ -105,6 +105,7 @@ func Open(ctx context.Context, nc *nats.Conn, log *slog.Logger) (*Ledger, error)
 	l.warnOfArchive.Interval = time.Minute
 	l.sought, _ = lru.New[string, time.Time](1024) // fails only for a size below 1
 	l.fencing = semaphore.NewWeighted(mostFenced)
+	l.group.crowded = goroutinesWait
 	l.epoch.Store(1)
 	return l, nil
 }
