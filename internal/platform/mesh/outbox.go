@@ -122,6 +122,7 @@ func (o *Outbox) hold(message proto.Message) (int, error) {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	o.opened = true // a tick may send it early
 	o.queue(item)
 	return o.size, nil
 }

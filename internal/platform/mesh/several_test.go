@@ -12,9 +12,12 @@ import (
 	"github.com/remit/remit/internal/platform/mesh"
 )
 
-func mint(_ context.Context, request *meshv1.MintDctRequest) (*meshv1.MintDctResponse, error) {
-	if request.EnvelopeId == "missing" {
+func mint(ctx context.Context, request *meshv1.MintDctRequest) (*meshv1.MintDctResponse, error) {
+	switch request.EnvelopeId {
+	case "missing":
 		return nil, fault.ErrNotFound
+	case "slow":
+		mesh.Tick(ctx)
 	}
 	return &meshv1.MintDctResponse{Token: strings.Replace(request.EnvelopeId, "large", strings.Repeat("x", 1<<20), 1)}, nil
 }
@@ -33,6 +36,7 @@ func TestSeveralCallsShareARoundTrip(t *testing.T) {
 		{current, []string{"a", "missing", "ccc"}, []int{1}, nil},
 		{current, []string{"missing", "a"}, nil, fault.ErrNotFound},
 		{current, []string{"a", "large", "ccc"}, []int{1, 1 << 20}, nil},
+		{current, []string{"a", "slow", "ccc"}, []int{1, 4, 3}, nil},
 		{older, []string{"a", "bb"}, []int{1}, nil},
 	} {
 		var requests []*meshv1.MintDctRequest
