@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/remit/remit/internal/base/backoff"
 	"github.com/remit/remit/internal/base/ids"
+	"github.com/remit/remit/internal/platform/natsd"
 	"github.com/remit/remit/internal/store/ledgerstore"
 )
 
@@ -21,14 +23,16 @@ const sharedMemory = "/dev/shm"
 // that: each commit in a batch stands alone, and none is acknowledged or followed until the stream's own file is synced.
 type staging struct {
 	link, folder string
-	linked       atomic.Bool
+	// held is the folder, open. The link leads through it, so that no other user can put a folder in its place.
+	held   *os.File
+	linked atomic.Bool
 }
 
 // newStaging names the folder after the store, so that a start removes what a crash has left.
 func newStaging(store, memory string) *staging {
 	store, _ = filepath.Abs(store) // NATS has opened it
 	return &staging{
-		link:   filepath.Join(store, "jetstream", serviceAccount, "streams", ledgerstore.Stream, "batches"),
+		link:   filepath.Join(natsd.StreamsFolder(store, serviceAccount), ledgerstore.Stream, natsd.BatchesFolder),
 		folder: filepath.Join(memory, ids.Derive("remit", store)),
 	}
 }
@@ -36,24 +40,38 @@ func newStaging(store, memory string) *staging {
 // start does nothing where there is no such memory. Batches are then only slower.
 func (s *staging) start() {
 	_ = os.RemoveAll(s.folder) // if it is another user's, Mkdir fails
-	s.linked.Store(os.Mkdir(s.folder, 0o700) == nil && s.hasRoom() && os.Symlink(s.folder, s.link) == nil)
+	if os.Mkdir(s.folder, 0o700) != nil {
+		return
+	}
+	if s.held, _ = os.Open(s.folder); s.held != nil && os.Symlink(fmt.Sprint("/proc/self/fd/", s.held.Fd()), s.link) == nil {
+		if s.linked.Store(true); s.works() {
+			return
+		}
+	}
+	s.stop()
 }
 
 // watch goes back to the disk if the folder is removed or its file system fills up, which would fail every batch.
 func (s *staging) watch(ctx context.Context, log *slog.Logger) {
 	for s.linked.Load() && backoff.Sleep(ctx, diskCheckEvery) == nil {
-		if _, err := os.Readlink(s.link); err != nil || !s.hasRoom() { // NATS removes the link when it restarts
+		if !s.works() {
 			log.WarnContext(ctx, "commits are slower until the next start, since the folder for batches is full or gone", "folder", s.folder)
 			s.stop()
 		}
 	}
 }
 
-func (s *staging) hasRoom() bool { return freeBytes(s.folder) >= roomBytes }
+// works is also false once NATS has restarted, which removes the link.
+func (s *staging) works() bool {
+	linked, _ := os.Stat(s.link)
+	named, _ := os.Stat(s.folder)
+	return os.SameFile(linked, named) && freeBytes(s.folder) >= roomBytes
+}
 
 func (s *staging) stop() {
 	if s.linked.Swap(false) {
 		_ = os.Remove(s.link) // or NATS does, at its next start
 	}
+	_ = s.held.Close() // it may be nil, or closed
 	_ = os.RemoveAll(s.folder)
 }

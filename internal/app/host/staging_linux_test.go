@@ -58,8 +58,11 @@ func TestBatchesAreCollectedInMemory(t *testing.T) {
 
 func TestBatchesGoBackToTheDiskIfTheMemoryIsGone(t *testing.T) {
 	s, add := staged(t)
-	if err := os.Remove(s.folder); err != nil {
+	if err := errors.Join(os.Remove(s.folder), os.Mkdir(s.folder, 0o777)); err != nil {
 		t.Fatal(err)
+	}
+	if add("1", false); len(must(os.ReadDir(s.folder))) > 0 {
+		t.Error("a batch went to another's folder of the same name")
 	}
 	s.watch(t.Context(), slog.New(slog.DiscardHandler))
 	add("1", false)

@@ -68,6 +68,9 @@ func (s *Stream) writeSettings(config *jetstream.StreamConfig) error {
 	return errors.Join(durable.Replace(filepath.Join(s.Dir, metaFile), meta), durable.Replace(filepath.Join(s.Dir, metaSumFile), []byte(metaSum(s.Name, meta))))
 }
 
+// BatchesFolder is where, in a stream's folder, NATS collects atomic batches before it stores them.
+const BatchesFolder = "batches"
+
 // CopyTo gives a copy of the stream in another folder of streams. Nothing that Mend or NATS does to the copy reaches the original.
 // The blocks that NATS only ever replaces are shared through link, which is os.Link or os.Symlink, so the copy takes little room.
 func (s *Stream) CopyTo(streams string, link func(from, to string) error) (*Stream, error) {
@@ -87,6 +90,8 @@ func (s *Stream) CopyTo(streams string, link func(from, to string) error) (*Stre
 			return nil
 		case err != nil:
 			return err
+		case name == BatchesFolder && !entry.IsDir(): // a link to memory, which a crash has left
+			return nil
 		case entry.IsDir():
 			return os.MkdirAll(to, 0o700)
 		case shared[filepath.FromSlash(name)] && link(from, to) == nil:
