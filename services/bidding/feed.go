@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/remit/remit/internal/authz/access"
@@ -76,7 +77,8 @@ func (s *server) deliver(ctx context.Context, caller *grant.Grant, waiting *back
 // open gives the events of the first few envelopes among notices, which begin with one. If that one has closed, its event is nil.
 // Only the grant that won an envelope gets its token.
 func (s *server) open(ctx context.Context, caller *grant.Grant, notices []pool.Notice) (events []*remitv1.FeedEvent) {
-	first := notices[0].Envelope
+	first, began := notices[0].Envelope, time.Now()
+	var traces []string
 	var opens []*meshv1.OpenEnvelopeRequest
 	var mints []*meshv1.MintDctRequest
 	for _, notice := range notices {
@@ -84,21 +86,25 @@ func (s *server) open(ctx context.Context, caller *grant.Grant, notices []pool.N
 		if e == nil {
 			continue
 		}
-		if e.Winner != first.Winner || e.Traceparent != first.Traceparent {
+		if e.Winner != first.Winner {
 			break
 		}
+		traces = append(traces, e.Traceparent)
 		opens = append(opens, &meshv1.OpenEnvelopeRequest{TaskId: e.TaskID, EnvelopeId: e.ID, Sequence: e.Sequence})
 		mints = append(mints, &meshv1.MintDctRequest{EnvelopeId: e.ID, GrantId: caller.ID, Sequence: e.Sequence})
 	}
-	ctx, span := telemetry.Join(telemetry.Continue(ctx, first.Traceparent), "bidding open envelope")
+	join := func(traceparent string) (context.Context, trace.Span) {
+		return telemetry.Join(telemetry.Continue(ctx, traceparent), "bidding open envelope", trace.WithTimestamp(began))
+	}
+	traced, span := join(first.Traceparent)
 	defer span.End()
 	minted, mint := make([]*meshv1.MintDctResponse, len(mints)), make(chan error, 1)
 	if first.Winner != caller.ID {
 		mint <- nil
 	} else {
-		s.workers.Go(func() { mint <- fetch(ctx, s.Mesh, notices[0], mints, &minted) })
+		s.workers.Go(func() { mint <- fetch(traced, s.Mesh, notices[0], mints, &minted) })
 	}
-	if err := cmp.Or(fetch(ctx, s.Mesh, notices[0], opens, &events), <-mint); err != nil {
+	if err := cmp.Or(fetch(traced, s.Mesh, notices[0], opens, &events), <-mint); err != nil {
 		// Ending the feed would only bring the agent back to the same envelope.
 		if !overtaken(err) && ctx.Err() == nil {
 			s.Log.WarnContext(ctx, "an envelope could not be opened", "envelope", first.ID, "error", err)
@@ -106,6 +112,10 @@ func (s *server) open(ctx context.Context, caller *grant.Grant, notices []pool.N
 		return []*remitv1.FeedEvent{nil}
 	}
 	events = events[:min(len(events), len(minted))]
+	for _, traceparent := range traces[1:len(events)] { // the calls are in the first one's trace
+		_, span := join(traceparent)
+		span.End()
+	}
 	for i, event := range events {
 		if assignment := event.GetAssignment(); assignment != nil {
 			assignment.Token = minted[i].GetToken()

@@ -62,7 +62,7 @@ type turn struct {
 // BatchSoonerIf takes a function that reports whether NATS collects batches in memory. It comes before any write.
 func (l *Ledger) BatchSoonerIf(quick func() bool) { l.group.quick = quick }
 
-// send is publishAlone for a commit's first try. It waits for a round, which never lasts longer than one publish.
+// send is publishAlone for a commit's first try. It waits for a round, for publishFor at most.
 // Authority's commits never wait, so that no flood delays a revocation.
 func (l *Ledger) send(ctx context.Context, namespace, topic string, msg *nats.Msg, fence *ledger.Guard) (uint64, error) {
 	if l.clustered || len(msg.Data) > smallCommit || topic == ledger.AuthorityTopic {
