@@ -42,6 +42,7 @@ type compiler struct {
 	// recorded is set for a spec from the ledger, which must compile as it did when it was stored.
 	recorded bool
 	patterns pattern.Tally
+	paths    schema.Paths
 }
 
 func (c *compiler) err() error {
@@ -64,7 +65,7 @@ func (c *compiler) problem(path, format string, args ...any) {
 func (c *compiler) check(path string, err error) bool {
 	switch {
 	case err == nil:
-	case errors.Is(err, pattern.ErrSize):
+	case errors.Is(err, pattern.ErrSize), errors.Is(err, schema.ErrPaths):
 		c.tooLarge = cmp.Or(c.tooLarge, fault.TooLarge("%s: %v", path, err))
 	case fault.Reason(err) == fault.ReasonTooLarge:
 		c.tooLarge = fault.TooLarge("%s: %v", path, err)
@@ -159,7 +160,7 @@ func (c *compiler) optionalJSON(path string, field **remitv1.Json) []byte {
 
 func (c *compiler) schema(path string, field **remitv1.Json) *schema.Schema {
 	text := c.optionalJSON(path, field)
-	if text == nil || c.ctx.Err() != nil {
+	if text == nil || c.ctx.Err() != nil || !c.recorded && !c.check(path, c.paths.Add(text)) {
 		return nil
 	}
 	compiled, err := schema.CompileWithin(c.ctx, text, c.tally())

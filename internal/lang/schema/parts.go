@@ -20,6 +20,7 @@ var (
 		"not", "if", "then", "else", "items", "additionalItems", "unevaluatedItems", "contains",
 		"additionalProperties", "unevaluatedProperties", "propertyNames",
 	}
+	subschemaKeywords = slices.Concat(namedKeywords, listedKeywords, loneKeywords)
 	// wideKeywords are those whose subschemas can be added to a compiled schema.
 	wideKeywords = []string{"properties", "patternProperties", "dependentSchemas", "allOf", "anyOf", "oneOf", "prefixItems", "items"}
 )
@@ -102,7 +103,7 @@ func (p *parts) hide(subschema any, at jsontext.Pointer) (anchored bool) {
 			p.dynamic, anchored = append(p.dynamic, at), true
 		case isText:
 			anchored = anchored || keyword == "$id" || keyword == "id" || keyword == "$anchor" && p.named[[2]string{"#", text}]
-		default:
+		case slices.Contains(subschemaKeywords, keyword):
 			anchored = p.hideUnder(object, keyword, at) || anchored
 		}
 	}
