@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
+	"os"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -28,23 +28,28 @@ import (
 const listedTools = 4909
 
 func init() {
-	floodings["hung-tool"] = flooding{servers: ownServer(addHang), pour: hungCalls}
+	floodings["hung-tool"] = flooding{servers: ownServer("hang"), pour: hungCalls}
 	floodings["large-calls"] = flooding{pour: largeCalls}
 	floodings["large-tasks"] = flooding{pour: largeTasks}
-	floodings["large-results"] = flooding{servers: ownServer(addDump), pour: largeResults}
-	floodings["tool-lists"] = flooding{servers: ownServer(addMany), pour: toolLists}
+	floodings["large-results"] = flooding{servers: ownServer("dump"), pour: largeResults}
+	floodings["tool-lists"] = flooding{servers: ownServer("many"), pour: toolLists}
 }
 
-// ownServer gives the flooding team a tool server of its own.
-func ownServer(addTools func(*mcp.Server)) func(*bench) (map[string]any, error) {
+// floodTools has each set of tools that a flood's own server can offer.
+var floodTools = map[string]func(*mcp.Server){"hang": addHang, "dump": addDump, "many": addMany}
+
+// ownServer gives the flooding team a tool server. It has its own process, or its work would delay the goroutines that time the other team.
+func ownServer(tools string) func(*bench) (map[string]any, error) {
 	return func(b *bench) (map[string]any, error) {
-		server := mcp.NewServer(&mcp.Implementation{Name: "flood"}, nil)
-		addTools(server)
-		options := &mcp.StreamableHTTPOptions{Stateless: true, PropagateRequestCancellation: true}
-		site := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options))
-		b.later(func() { _ = site.Config.Close() })
-		return map[string]any{"flood": map[string]any{"url": site.URL, "namespaces": []string{floodNamespace}, "timeout_secs": 3600}}, nil
+		url, err := b.startServer(floodToolsRole, tools)
+		return map[string]any{"flood": map[string]any{"url": url, "namespaces": []string{floodNamespace}, "timeout_secs": 3600}}, err
 	}
+}
+
+func serveFloodTools(ctx context.Context) error {
+	server := mcp.NewServer(&mcp.Implementation{Name: "flood"}, nil)
+	floodTools[os.Args[1]](server)
+	return serveMCP(ctx, server, &mcp.StreamableHTTPOptions{Stateless: true, PropagateRequestCancellation: true})
 }
 
 func addTool(server *mcp.Server, name string, answer func(context.Context) string) {

@@ -18,7 +18,7 @@ const channelMessages = 10
 
 func init() {
 	floodings["readers"] = flooding{pour: channelReaders}
-	floodings["artifacts"] = flooding{servers: ownServer(addDump), pour: artifactReaders}
+	floodings["artifacts"] = flooding{servers: ownServer("dump"), pour: artifactReaders}
 }
 
 func channelReaders(ctx context.Context, f *flooder) error {

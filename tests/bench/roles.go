@@ -23,7 +23,7 @@ const (
 	roleVariable    = "BENCH_ROLE"
 	profileVariable = "BENCH_PROFILE"
 
-	remitRole, natsRole, upstreamRole = "remit", "nats", "upstream"
+	remitRole, natsRole, upstreamRole, floodToolsRole = "remit", "nats", "upstream", "flood-tools"
 )
 
 func play(role string) int {
@@ -39,7 +39,7 @@ func play(role string) int {
 		}
 		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
-		err = map[string]func(context.Context) error{natsRole: serveNATS, upstreamRole: serveUpstream}[role](ctx)
+		err = map[string]func(context.Context) error{natsRole: serveNATS, upstreamRole: serveUpstream, floodToolsRole: serveFloodTools}[role](ctx)
 	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "bench: %s: %v\n", role, err)

@@ -39,12 +39,17 @@ func serveUpstream(ctx context.Context) error {
 		}
 		return nil, map[string]any{"contacts": found}, nil
 	})
+	return serveMCP(ctx, server, &mcp.StreamableHTTPOptions{Stateless: true})
+}
+
+// serveMCP shows the server's URL, and serves until ctx ends.
+func serveMCP(ctx context.Context, server *mcp.Server, options *mcp.StreamableHTTPOptions) error {
 	listener, err := net.Listen("tcp", freePort)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options)
 	go func() { _ = http.Serve(listener, handler) }()
 	show(map[string]string{"url": "http://" + listener.Addr().String()})
 	<-ctx.Done()
@@ -61,11 +66,13 @@ func (b *bench) startWithUpstream() (*gateway, string, error) {
 	return g, url, err
 }
 
-func (b *bench) startUpstream() (url string, err error) {
-	upstream, err := b.spawn("upstream", upstreamRole)
+func (b *bench) startUpstream() (url string, err error) { return b.startServer(upstreamRole) }
+
+func (b *bench) startServer(role string, args ...string) (url string, err error) {
+	server, err := b.spawn(role, role, args...)
 	if err != nil {
 		return "", err
 	}
-	addresses, err := upstream.ready()
+	addresses, err := server.ready()
 	return addresses["url"], err
 }
