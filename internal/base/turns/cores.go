@@ -67,23 +67,11 @@ func Transfer(ctx context.Context, bytes int) (done func(), err error) {
 	if bytes <= SmallBytes || err != nil {
 		return leave, err
 	}
-	return Lapsing(TransferTime(bytes), leave), nil
+	lapse := time.AfterFunc(TransferTime(bytes), leave)
+	return func() { lapse.Stop(); leave() }, nil
 }
 
-// TransferTime is how long a quick peer would take over so many bytes, up to longestTransfer. It is 0 if they are small.
+// TransferTime is how long a quick peer would take over so many bytes, up to longestTransfer.
 func TransferTime(bytes int) time.Duration {
-	if bytes <= SmallBytes {
-		return 0
-	}
 	return min(time.Duration(bytes)*transferPerByte, longestTransfer)
-}
-
-// Lapsing calls leave once: when done is called, or after a time.
-func Lapsing(after time.Duration, leave func()) (done func()) {
-	lapse := time.AfterFunc(after, leave)
-	return func() {
-		if lapse.Stop() {
-			leave()
-		}
-	}
 }

@@ -63,11 +63,6 @@ func (b *Bridge) try(ctx context.Context, c *call, arguments []byte, options *Op
 		return nil, err
 	}
 	defer leave()
-	answered, err := b.awaitPace(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	defer answered(nil)
 
 	// The call is sent on the connection that it was authorized for, even if a reload replaces that.
 	done, ok := c.entry.server.keep()
@@ -125,7 +120,6 @@ func (b *Bridge) try(ctx context.Context, c *call, arguments []byte, options *Op
 	request := upstream.Request{ID: c.ID, Tool: c.entry.tool, Arguments: c.Arguments, Progress: options.Progress, Connection: c.Connection, Sequence: sequence}
 	request.Reading = b.room.reading(ctx, c)
 	reply := b.send(ctx, c, request)
-	answered(reply.Result)
 
 	// Settle. The return records the values that the policy trusts in the result.
 	return b.settle(ctx, c, reply)

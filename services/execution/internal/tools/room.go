@@ -5,8 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
-
 	"github.com/remit/remit/internal/base/fault"
 	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/platform/config"
@@ -32,7 +30,6 @@ type room struct {
 	mu sync.Mutex
 	// servers is by name, so that calls made before a reload still count after it.
 	servers map[string]*serverRoom
-	paces   *simplelru.LRU[paceKey, *pace]
 }
 
 type serverRoom struct {
@@ -41,8 +38,7 @@ type serverRoom struct {
 }
 
 func newRoom(limits config.Limits) *room {
-	paces, _ := simplelru.NewLRU[paceKey, *pace](mostPaces, nil) // it fails only for a size below 1
-	return &room{paces: paces, all: turns.NewPool(limits.ToolCalls), serverCalls: limits.ServerCalls, servers: map[string]*serverRoom{}}
+	return &room{all: turns.NewPool(limits.ToolCalls), serverCalls: limits.ServerCalls, servers: map[string]*serverRoom{}}
 }
 
 func (r *room) of(server string) *serverRoom {
@@ -73,7 +69,7 @@ func (b *Bridge) takeTurn(ctx context.Context, c *call) (leave func(), err error
 	}
 	giveUp := func() { all.Release(team, 1); server.accepted.Release(team, 1) }
 	if !server.turns.Take(team, 1) {
-		if err := b.awaitTurn(ctx, c, c.errServerBusy(), func(ctx context.Context) error { return server.turns.Wait(ctx, team, 1) }); err != nil {
+		if err := b.awaitTurn(ctx, c, server.turns, team, 1, c.errServerBusy()); err != nil {
 			giveUp()
 			return nil, err
 		}
@@ -89,14 +85,14 @@ func (b *Bridge) roomForArguments(ctx context.Context, c *call, bytes int) (leav
 	}
 	pool, team := b.room.of(c.entry.server.Name).arguments, turns.Holder{Namespace: c.namespace}
 	late := fault.Unavailable("%s was not called: its server is overloaded with large calls, past the limit of %d MiB; try again", c.Tool, argumentBytes>>20)
-	if err := b.awaitTurn(ctx, c, late, func(ctx context.Context) error { return pool.Wait(ctx, team, bytes) }); err != nil {
+	if err := b.awaitTurn(ctx, c, pool, team, bytes, late); err != nil {
 		return nil, err
 	}
 	return func() { pool.Release(team, bytes) }, nil
 }
 
 // awaitTurn waits for as long as the call itself might take, unless its caller loses the tool or the replica stops.
-func (b *Bridge) awaitTurn(ctx context.Context, c *call, late error, wait func(context.Context) error) error {
+func (b *Bridge) awaitTurn(ctx context.Context, c *call, pool *turns.Pool, team turns.Holder, amount int, late error) error {
 	patience := peerWait
 	if l := c.entry.server.link(); l != nil {
 		patience = l.Timeout()
@@ -108,7 +104,7 @@ func (b *Bridge) awaitTurn(ctx context.Context, c *call, late error, wait func(c
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	defer context.AfterFunc(b.stopping, func() { stop(errRestarting) })()
-	return wait(ctx)
+	return pool.Wait(ctx, team, amount)
 }
 
 var errRestarting = fault.Unavailable("the tool was not called: the service is restarting; try again")

@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/remit/remit/internal/base/turns"
 )
 
 func TestEachLargeStepOfACallTakesATurn(t *testing.T) {
@@ -35,44 +32,5 @@ func TestAListOfManyToolsTakesATurn(t *testing.T) {
 	before := w.deps.Mesh.Cores.Taken()
 	if w.list(w.admin); w.deps.Mesh.Cores.Taken()-before != 3 {
 		t.Errorf("three pages took %d turns", w.deps.Mesh.Cores.Taken()-before)
-	}
-}
-
-func TestCallsArePacedByTheirToolsLastResult(t *testing.T) {
-	up := serve(t, "json", newFixture(nil)).config()
-	up.TimeoutSecs = 1
-	w := started(t, servers{"up": up})
-	quiet := w.caller("quiet", "quiet", everyTool)
-	hold := func() time.Duration { _, hold := w.bridge.Pace("default", "text"); return hold }
-
-	w.output(w.admin, "text", `{"Bytes":100}`)
-	gate, _ := w.bridge.Pace("default", "text")
-	for range turns.HalfOfCores() {
-		gate.Wait("")
-	}
-	if w.output(w.admin, "text", `{"Bytes":100000}`); hold() < turns.TransferTime(100_000) {
-		t.Errorf("after a large result, a call keeps its turn for %s", hold())
-	}
-	_, err := w.call(w.admin, "text", `{"Bytes":100}`)
-	w.turnedAway(err, "large results")
-	w.output(w.admin, "echo", "{}")
-	w.output(quiet, "text", `{"Bytes":100}`)
-
-	gate.Leave("")
-	if w.output(w.admin, "text", `{"Bytes":100}`); hold() != 0 {
-		t.Errorf("after a small result, a call keeps its turn for %s", hold())
-	}
-}
-
-func TestAToolsFirstCallHoldsUpOthersOnlyForAWhile(t *testing.T) {
-	w := started(t, servers{"up": serve(t, "session", newFixture(nil)).config()})
-	if _, hold := w.bridge.Pace("default", "hang"); hold <= 0 {
-		t.Error("the first call takes no turn")
-	}
-	for range turns.HalfOfCores() + 1 {
-		w.begin(w.admin, "hang")
-	}
-	if _, hold := w.bridge.Pace("default", "hang"); hold > 0 {
-		t.Error("calls of a slow tool still take turns")
 	}
 }
