@@ -21,8 +21,6 @@ const (
 	reservedPrefix = "remit_"
 	// pinsTopic holds pins: under ledger.Root for every namespace, or else for one.
 	pinsTopic = "pins"
-	// entryBytes makes a list of over 256 tools large work.
-	entryBytes = 256
 )
 
 // The states of a tool.
@@ -176,16 +174,6 @@ func (c *catalog) offer(namespace string, s *server, name string) *entry {
 		e.state = stateChanged
 	}
 	return e
-}
-
-// size is about the bytes of work in going through a namespace's tools.
-func (c *catalog) size(namespace string) (bytes int) {
-	for _, s := range c.all() {
-		if status, _ := s.Status(); s.serves(namespace) {
-			bytes += len(status.Tools) * entryBytes
-		}
-	}
-	return bytes
 }
 
 // offers gives a server's entries in order of name, whether or not their names belong to it.

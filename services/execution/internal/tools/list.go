@@ -59,14 +59,39 @@ func (b *Bridge) heldOf(caller *grant.Grant, namespace string, s *server, unpinn
 		return nil
 	}
 	for _, e := range b.catalog.offers(namespace, s) {
-		if !unpinned && e.state != statePinned || !access.Allows(caller, "ListTools", access.Tool(e.name)) {
-			continue
-		}
-		if owner := b.catalog.find(namespace, e.name); owner != nil && owner.server.Name == s.Name {
+		if b.holds(caller, namespace, e, unpinned) {
 			held = append(held, e)
 		}
 	}
 	return held
+}
+
+func (b *Bridge) holds(caller *grant.Grant, namespace string, e *entry, unpinned bool) bool {
+	if !unpinned && e.state != statePinned || !access.Allows(caller, "ListTools", access.Tool(e.name)) {
+		return false
+	}
+	owner := b.catalog.find(namespace, e.name)
+	return owner != nil && owner.server.Name == e.server.Name
+}
+
+// listBytes counts a list's work only until it is large, at over 256 tools. It leaves out those that the caller
+// does not hold, or a wait for a turn would show that they exist.
+func (b *Bridge) listBytes(caller *grant.Grant, namespace string, unpinned bool) (bytes int) {
+	const entryBytes = turns.SmallBytes / 256
+	for _, s := range b.catalog.all() {
+		if !caller.Sees(namespace) || !s.serves(namespace) {
+			continue
+		}
+		status, _ := s.Status()
+		for own := range status.Tools {
+			if e := b.catalog.offer(namespace, s, s.prefix+own); e != nil && b.holds(caller, namespace, e, unpinned) {
+				if bytes += entryBytes; bytes > turns.SmallBytes {
+					return bytes
+				}
+			}
+		}
+	}
+	return bytes
 }
 
 func (b *Bridge) listTools(ctx context.Context, caller *grant.Grant, request *remitv1.ListToolsRequest) (*remitv1.ListToolsResponse, error) {
@@ -81,7 +106,7 @@ func (b *Bridge) listTools(ctx context.Context, caller *grant.Grant, request *re
 	if admin {
 		changes = b.ownChanges(ctx, caller, namespace) // before the turn, as it waits for servers
 	}
-	done, err := turns.Compute(ctx, b.catalog.size(namespace))
+	done, err := turns.Compute(ctx, b.listBytes(caller, namespace, admin))
 	if err != nil {
 		return nil, err
 	}
