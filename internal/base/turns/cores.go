@@ -11,7 +11,14 @@ import (
 // SmallBytes is the size up to which work takes no turn and no room, so that large work cannot hold it up.
 const SmallBytes = 64 << 10
 
-const transferPerByte, longestTransfer = 40 * time.Nanosecond, 200 * time.Millisecond
+// A turn is only a courtesy to other namespaces, so it must not be what fails a call: every turn lapses, and every waiter goes on in the end.
+const (
+	longestTurn                      = time.Second
+	transferPerByte, longestTransfer = 40 * time.Nanosecond, 200 * time.Millisecond
+	// A wait takes at most longestWait, and one part in waitParts of the time until lastStretch before its deadline.
+	// So however many waits a request makes, they leave it that stretch.
+	longestWait, waitParts, lastStretch = 2 * time.Second, 4, time.Second
+)
 
 // Cores lets one namespace's large work use half of a process's cores, whichever service and step it is in.
 // Go gives each runnable goroutine 10 ms or more, so otherwise every small step of another namespace's request would wait that long for each.
@@ -20,7 +27,7 @@ type Cores struct {
 	taken atomic.Int64
 }
 
-// NewCores has more turns than cores, since work keeps its turn to its end.
+// NewCores has more turns than cores, since work keeps its turn while it is off its core.
 func NewCores() *Cores {
 	return &Cores{gate: Gate{Each: HalfOfCores(), All: 16 * HalfOfCores()}}
 }
@@ -36,16 +43,37 @@ type shareKey struct{}
 type share struct {
 	*Cores
 	namespace string
+	until     time.Time // when all waits end, if set
 }
 
 // For gives a context under which large work takes a namespace's turns.
 func (c *Cores) For(ctx context.Context, namespace string) context.Context {
-	return context.WithValue(ctx, shareKey{}, share{c, namespace})
+	return context.WithValue(ctx, shareKey{}, share{Cores: c, namespace: namespace})
 }
 
-// Compute waits for a turn at work on so many bytes, if they are large and ctx is a namespace's. It fails only if ctx ends first.
-// The work must wait for nothing that may need a turn itself. done is never nil, and may be called again.
+// Until gives a context whose waits for a turn all end by a time. It is for work that holds up others, whose deadlines ctx does not have.
+func Until(ctx context.Context, until time.Time) context.Context {
+	s, shared := ctx.Value(shareKey{}).(share)
+	if !shared {
+		return ctx
+	}
+	s.until = until
+	return context.WithValue(ctx, shareKey{}, s)
+}
+
+// Compute waits a while for a turn at work on so many bytes, if they are large and ctx is a namespace's, and then goes on with or without one.
+// It fails only if ctx ends meanwhile. done is never nil, and may be called again.
 func Compute(ctx context.Context, bytes int) (done func(), err error) {
+	return take(ctx, bytes, longestTurn)
+}
+
+// Transfer is Compute for moving bytes to or from a peer, such as NATS, a caller or a tool server.
+// Its turn lapses sooner, so a slow peer holds up little else.
+func Transfer(ctx context.Context, bytes int) (done func(), err error) {
+	return take(ctx, bytes, min(time.Duration(bytes)*transferPerByte, longestTransfer))
+}
+
+func take(ctx context.Context, bytes int, keep time.Duration) (done func(), err error) {
 	if bytes <= SmallBytes {
 		return func() {}, nil
 	}
@@ -53,25 +81,24 @@ func Compute(ctx context.Context, bytes int) (done func(), err error) {
 	if !shared {
 		return func() {}, nil
 	}
-	if err := s.gate.Await(ctx, s.namespace); err != nil {
-		return func() {}, err
+	waiting, cancel := context.WithTimeout(ctx, s.patience(ctx))
+	defer cancel()
+	if s.gate.Await(waiting, s.namespace) != nil {
+		return func() {}, context.Cause(ctx)
 	}
 	s.taken.Add(1)
-	return sync.OnceFunc(func() { s.gate.Leave(s.namespace) }), nil
-}
-
-// Transfer is Compute for moving bytes to or from a peer, such as NATS, a caller or a tool server.
-// Its turn lapses, so a slow peer holds up little else.
-func Transfer(ctx context.Context, bytes int) (done func(), err error) {
-	leave, err := Compute(ctx, bytes)
-	if bytes <= SmallBytes || err != nil {
-		return leave, err
-	}
-	lapse := time.AfterFunc(TransferTime(bytes), leave)
+	leave := sync.OnceFunc(func() { s.gate.Leave(s.namespace) })
+	lapse := time.AfterFunc(keep, leave)
 	return func() { lapse.Stop(); leave() }, nil
 }
 
-// TransferTime is how long a quick peer would take over so many bytes, up to longestTransfer.
-func TransferTime(bytes int) time.Duration {
-	return min(time.Duration(bytes)*transferPerByte, longestTransfer)
+func (s share) patience(ctx context.Context) time.Duration {
+	wait := longestWait
+	if deadline, set := ctx.Deadline(); set {
+		wait = min(wait, (time.Until(deadline)-lastStretch)/waitParts)
+	}
+	if !s.until.IsZero() {
+		wait = min(wait, time.Until(s.until))
+	}
+	return wait
 }

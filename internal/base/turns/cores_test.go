@@ -43,25 +43,65 @@ func TestOnlyANamespacesOwnLargeWorkWaitsForIt(t *testing.T) {
 	}
 }
 
-func TestOnlyATransfersTurnLapses(t *testing.T) {
+// waited is how long so many large steps in a row wait. None may fail.
+func waited(ctx context.Context, t *testing.T, steps int) time.Duration {
+	began := time.Now()
+	for range steps {
+		done, err := turns.Compute(ctx, large)
+		if done(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return time.Since(began)
+}
+
+func TestEveryTurnLapses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		wait := func(red context.Context) time.Duration {
-			patient, leave := context.WithTimeout(red, time.Hour)
-			defer leave()
-			began := time.Now()
-			_, _ = turns.Compute(patient, large)
-			return time.Since(began)
+		if _, red, _ := occupied(t, turns.Compute); waited(red, t, 1) != time.Second {
+			t.Error("a long computation kept its turn")
 		}
-		if _, red, _ := occupied(t, turns.Compute); wait(red) != time.Hour {
-			t.Error("a computation lost its turn")
-		}
-		if _, red, _ := occupied(t, turns.Transfer); wait(red) != turns.TransferTime(large) {
+		if _, red, _ := occupied(t, turns.Transfer); waited(red, t, 1) != 40*large*time.Nanosecond {
 			t.Error("a slow transfer kept its turn")
 		}
-		if turns.TransferTime(64*large) >= time.Second {
+		largest := func(ctx context.Context, _ int) (func(), error) { return turns.Transfer(ctx, 64*large) }
+		if _, red, _ := occupied(t, largest); waited(red, t, 1) != 200*time.Millisecond {
 			t.Error("the largest transfer keeps its turn for long")
 		}
 	})
+}
+
+func TestAWaiterGoesOnWithoutATurn(t *testing.T) {
+	for name, c := range map[string]struct {
+		deadline, until time.Duration
+		steps           int
+		least, most     time.Duration
+	}{
+		"with no deadline":           {steps: 1, least: 2 * time.Second, most: 2 * time.Second},
+		"with a far deadline":        {deadline: time.Hour, steps: 1, least: 2 * time.Second, most: 2 * time.Second},
+		"with a near deadline":       {deadline: 5 * time.Second, steps: 1, least: time.Second, most: time.Second},
+		"in the last second":         {deadline: time.Second, steps: 1},
+		"many times, by a deadline":  {deadline: 10 * time.Second, steps: 100, least: 8 * time.Second, most: 9 * time.Second},
+		"many times, holding up one": {until: 3 * time.Second, steps: 100, least: 3 * time.Second, most: 3 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				cores := turns.NewCores()
+				cores.Fill("red")
+				red := cores.For(t.Context(), "red")
+				if c.deadline > 0 {
+					var cancel context.CancelFunc
+					red, cancel = context.WithTimeout(red, c.deadline)
+					defer cancel()
+				}
+				if c.until > 0 {
+					red = turns.Until(red, time.Now().Add(c.until))
+				}
+				if got := waited(red, t, c.steps); got < c.least || got > c.most || cores.Taken() != 0 {
+					t.Errorf("it waited %s, and took %d turns", got, cores.Taken())
+				}
+			})
+		})
+	}
 }
 
 func TestAWaiterThatLeavesGivesUpItsPlace(t *testing.T) {

@@ -90,7 +90,11 @@ func (s *Store) put(ctx context.Context, blob payload.Blob) error {
 	if payload.Expired(blob.Ref, time.Now()) {
 		return nil
 	}
-	defer turnToSave(ctx, len(blob.Data))()
+	done, err := turns.Transfer(ctx, len(blob.Data))
+	if err != nil {
+		return err
+	}
+	defer done()
 	n, stored := 0, blob.Data
 	if len(blob.Salt) > 0 {
 		stored = slices.Concat(blob.Salt, blob.Data)
@@ -105,17 +109,6 @@ func (s *Store) put(ctx context.Context, blob payload.Blob) error {
 		return s.Erase(ctx, blob.Ref.Folder)
 	}
 	return nil
-}
-
-// turnToSave waits for half of the time that is left, and then goes on without a turn: a tool's result cannot be had twice.
-func turnToSave(ctx context.Context, bytes int) (done func()) {
-	if deadline, set := ctx.Deadline(); set {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
-		defer cancel()
-	}
-	done, _ = turns.Transfer(ctx, bytes)
-	return done
 }
 
 // publish tries again while NATS gives no answer, as a ledger append does: a tool's result cannot be had twice.

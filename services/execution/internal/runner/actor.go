@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/base/fault"
+	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/gen/ledgerv1"
 	"github.com/remit/remit/internal/lang/plan"
 	"github.com/remit/remit/internal/store/ledger"
@@ -60,6 +61,8 @@ type actor struct {
 	// turn is the namespace whose turn it holds. slow is set if its last step ran out of time.
 	turn string
 	slow bool
+	// waitsUntil is when the batch in hand stops waiting for turns.Cores.
+	waitsUntil time.Time
 	// piled is the size of the commits that came before the runner served, and unwatched is set if it has folded some.
 	piled     int
 	unwatched bool
@@ -116,6 +119,7 @@ func (a *actor) collect() (m mail, ok bool) {
 func (a *actor) handle(m mail) {
 	defer a.recoverPanic(a.id, func() { a.startOver(m.jobs) })
 	defer a.endTurn(nil, nil)
+	a.waitsUntil = time.Now().Add(coresWait)
 	head, waiting := a.head, len(a.waiters)
 	a.applyFollowed(m.commits)
 	if a.namespace != "" && !a.state.Exists() && a.catchUp(a.ctx, a.namespace) != nil {
@@ -170,7 +174,7 @@ func (a *actor) prepare(j *job) error {
 }
 
 func (a *actor) look(j *job) error {
-	world, err := a.world(j.ctx)
+	world, err := a.world(turns.Until(j.ctx, a.waitsUntil))
 	if err != nil {
 		return err
 	}

@@ -133,7 +133,7 @@ func (a *actor) store(ctx context.Context, draft ledger.Draft, decision run.Deci
 		span.SetAttributes(attribute.String("remit.run_id", a.id), attribute.StringSlice("remit.events", eventTypes(decision.Events)))
 	}
 	draft.Events = decision.Events
-	if draft.Attachments, err = a.deps.Payloads.Save(a.deps.Mesh.Cores.For(ctx, draft.Namespace), decision.Blobs...); err != nil {
+	if draft.Attachments, err = a.deps.Payloads.Save(a.sharing(ctx, draft.Namespace), decision.Blobs...); err != nil {
 		return err
 	}
 	commit, err := a.deps.Ledger.Append(ctx, draft)

@@ -12,7 +12,10 @@ import (
 	"github.com/remit/remit/services/execution/internal/run"
 )
 
-// Reads and commands never wait for a turn. What follows from them does, as that is where one request becomes thousands of tasks.
+// coresWait bounds all the waits for turns.Cores in one batch of an actor's mail, since the run's other reads and commands wait meanwhile.
+const coresWait = time.Second
+
+// Reads and commands never wait for a heavy run's turn. What follows from them does, as that is where one request becomes thousands of tasks.
 const (
 	// A run is heavy if it has more than lightTasks, or its last step ran out of time.
 	lightTasks = 64
@@ -30,6 +33,11 @@ func newGate() *turns.Gate {
 	return &turns.Gate{Each: cores / 2, All: cores}
 }
 
+// sharing gives a context under which the actor's large work takes a namespace's turns at the process's cores.
+func (a *actor) sharing(ctx context.Context, namespace string) context.Context {
+	return turns.Until(a.deps.Mesh.Cores.For(ctx, namespace), a.waitsUntil)
+}
+
 func (a *actor) heavy() bool { return a.slow || a.state.Tasks() > lightTasks }
 
 // advance has the Tx do what follows, for a slice of time. A heavy run that must wait for a turn is woken with it.
@@ -45,7 +53,7 @@ func (a *actor) advance(namespace string, tx *run.Tx) {
 		slice = heavySlice
 	}
 	if tx.Busy() { // before the core, which other namespaces may be waiting for
-		done, _ := turns.Compute(a.deps.Mesh.Cores.For(a.ctx, namespace), max(int(tx.Started.GetInput().GetSize()), tx.Decoded()))
+		done, _ := turns.Compute(a.sharing(a.ctx, namespace), max(int(tx.Started.GetInput().GetSize()), tx.Decoded()))
 		defer done()
 	}
 	a.cpu.Wait(namespace)

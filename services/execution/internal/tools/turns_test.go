@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/remit/remit/internal/base/turns"
+	"github.com/remit/remit/pkg/remitv1"
 )
 
 func TestEachLargeStepOfACallTakesATurn(t *testing.T) {
@@ -23,6 +26,18 @@ func TestEachLargeStepOfACallTakesATurn(t *testing.T) {
 	}
 }
 
+func TestAToolsReplyIsKeptWhileOtherWorkHasTheTurn(t *testing.T) {
+	up := serve(t, "json", newFixture(nil)).config()
+	up.TimeoutSecs = 2
+	w := started(t, servers{"up": up})
+	for range turns.HalfOfCores() {
+		_, _ = turns.Compute(w.deps.Mesh.Cores.For(t.Context(), "default"), turns.SmallBytes+1)
+	}
+	if got := w.output(w.admin, "text", `{"Bytes":100000}`); len(got) < 100_000 {
+		t.Errorf("got %.100s", got)
+	}
+}
+
 func TestAListOfManyToolsTakesATurn(t *testing.T) {
 	var names []string
 	for i := range 300 {
@@ -32,5 +47,9 @@ func TestAListOfManyToolsTakesATurn(t *testing.T) {
 	before := w.deps.Mesh.Cores.Taken()
 	if w.list(w.admin); w.deps.Mesh.Cores.Taken()-before != 3 {
 		t.Errorf("three pages took %d turns", w.deps.Mesh.Cores.Taken()-before)
+	}
+	before = w.deps.Mesh.Cores.Taken()
+	if listed, _ := w.list(w.caller("default", "narrow", &remitv1.ToolRule{Name: "report_7"})); len(listed) != 1 || w.deps.Mesh.Cores.Taken() != before {
+		t.Errorf("a list of %d took a turn for tools that its caller cannot see", len(listed))
 	}
 }

@@ -89,7 +89,7 @@ func (s *Server) Call(ctx context.Context, request Request) Reply {
 		reply, err := session.call(x, request)
 		switch {
 		case err == nil:
-			done, _ := turns.Compute(context.WithoutCancel(ctx), len(reply.Result)) // the tool has acted
+			done, _ := turns.Compute(ctx, len(reply.Result)) // the tool has acted, so its reply is read even if ctx ends
 			defer done()
 			return s.read(reply)
 		case x.sent.Load() && x.status.Load() != 0: // a proxy can say this of a request that it passed on
