@@ -3,6 +3,7 @@ package schema
 import (
 	"context"
 	"errors"
+	"reflect"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -105,6 +106,7 @@ func (c *check) spend(steps int) error {
 	return c.ctx.Err()
 }
 
+// subschemas gives all that the validator may go on to from s.
 func subschemas(s *jsonschema.Schema) []*jsonschema.Schema {
 	all := []*jsonschema.Schema{
 		s.Ref, s.RecursiveRef, s.Not, s.If, s.Then, s.Else, s.PropertyNames,
@@ -133,6 +135,17 @@ func subschemas(s *jsonschema.Schema) []*jsonschema.Schema {
 	}
 	for _, sub := range s.DependentSchemas {
 		all = append(all, sub)
+	}
+	return append(all, dynamicScope(s)...)
+}
+
+// dynamicScope gives the resource that s is in and, if s is one, the anchors to which it may send a $dynamicRef.
+// The library does not export them, and the schema's text does not show them all: some are in the drafts' own schemas.
+func dynamicScope(s *jsonschema.Schema) []*jsonschema.Schema {
+	fields := reflect.ValueOf(s).Elem()
+	all := []*jsonschema.Schema{(*jsonschema.Schema)(fields.FieldByName("resource").UnsafePointer())}
+	for _, anchor := range fields.FieldByName("dynamicAnchors").Seq2() {
+		all = append(all, (*jsonschema.Schema)(anchor.UnsafePointer()))
 	}
 	return all
 }

@@ -18,7 +18,7 @@ var (
 	listedKeywords = []string{"allOf", "anyOf", "oneOf", "prefixItems", "items"}
 	loneKeywords   = []string{
 		"not", "if", "then", "else", "items", "additionalItems", "unevaluatedItems", "contains",
-		"additionalProperties", "unevaluatedProperties", "propertyNames",
+		"additionalProperties", "unevaluatedProperties", "propertyNames", "contentSchema",
 	}
 	subschemaKeywords = slices.Concat(namedKeywords, listedKeywords, loneKeywords)
 	// wideKeywords are those whose subschemas can be added to a compiled schema.
@@ -38,6 +38,8 @@ type parts struct {
 	hidden map[jsontext.Pointer][]hiding
 	// dynamic has the places of dynamic anchors, which a check may reach though nothing refers to them.
 	dynamic []jsontext.Pointer
+	// anchors counts the dynamic anchors, with those under unknown keywords.
+	anchors int
 }
 
 // hiding is the subschemas that were taken from one keyword.
@@ -54,8 +56,17 @@ func split(doc any, whole bool) *parts {
 	draft, _ := root["$schema"].(string)
 	p.old = strings.Contains(draft, "/draft-0")
 	p.findReferences(doc)
+	p.whole = p.whole || p.anchors > 0 && p.anchors > knownAnchors(doc)
 	p.hide(doc, "")
 	return p
+}
+
+// knownAnchors counts the dynamic anchors under known keywords. Whether the compiler notes any other
+// depends on the order in which it meets subschemas, so a schema that has one is compiled whole.
+func knownAnchors(doc any) int {
+	p := parts{whole: true}
+	p.hide(doc, "")
+	return len(p.dynamic)
 }
 
 func (p *parts) findReferences(value any) {
@@ -68,6 +79,8 @@ func (p *parts) findReferences(value any) {
 		for key, member := range value {
 			if ref, ok := member.(string); ok && (key == "$ref" || key == "$dynamicRef" || key == "$recursiveRef") {
 				p.noteReference(placeOf(ref))
+			} else if ok && key == "$dynamicAnchor" {
+				p.anchors++
 			}
 			p.findReferences(member)
 		}

@@ -41,7 +41,7 @@ func (g generator) list(depth int) string {
 }
 
 func TestDeferredItemsAreUnevaluatedAsThePlainValidatorFinds(t *testing.T) {
-	g, passed, padding := generator{Rand: rand.New(rand.NewPCG(3, 4))}, 0, strings.Repeat(" ", 64<<10)
+	g, passed := generator{Rand: rand.New(rand.NewPCG(3, 4))}, 0
 	for i := range 600 {
 		g.tuple = []string{"prefixItems", "items"}[i%2]
 		passes := compared(t, fmt.Appendf(nil, `{"$schema":"https://json-schema.org/draft/%s/schema","allOf":[%s],"unevaluatedItems":%s}`,
