@@ -32,3 +32,20 @@ func TestDeferredItemsKeepTheirCountAndPlaces(t *testing.T) {
 		}
 	}
 }
+
+func TestConstantsAreComparedWithDecodedItems(t *testing.T) {
+	for source, json := range map[string]string{
+		`{"enum":[[1,2]]}`:             `[1,2]`,
+		`{"enum":[0,[1],[1,2]]}`:       `[1,2]`,
+		`{"const":[1,2]}`:              `[1,2]`,
+		`{"const":{"a":[[1,2,3],[]]}}`: `{"a":[[1,2,3],[]]}`,
+		`{"const":{"a":[1,2]}}`:        `{"a":[1,2]}`,
+	} {
+		if err := compile(t, source).Validate(t.Context(), []byte(json+padding)); err != nil {
+			t.Errorf("%s: %v", source, err)
+		}
+		if err := compile(t, `{"not":`+source+`}`).Validate(t.Context(), []byte(json+padding)); fmt.Sprint(err) != "'not' failed" {
+			t.Errorf("not %s: %v", source, err)
+		}
+	}
+}
