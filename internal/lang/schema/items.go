@@ -69,7 +69,9 @@ func (m *limited) itemsFrom(list []any, from int) iter.Seq2[int, any] {
 		for at, i := from, from; at < len(list); at++ {
 			items := list[at : at+1]
 			if run, ok := list[at].(*jsontree.Deferred); ok {
-				decoded, err := decode(run.List(), jsontree.Reader{})
+				text := run.List()
+				m.pay(len(text) / bytesPerStep)
+				decoded, err := decode(text, jsontree.Reader{})
 				m.stopIf(err)
 				items, _ = decoded.([]any)
 			}

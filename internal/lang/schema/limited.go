@@ -10,8 +10,10 @@ import (
 	"github.com/remit/remit/internal/lang/pattern"
 )
 
-// A step is one subschema applied to one value. Patterns have steps of their own, which are much smaller.
+// A step is one subschema applied to one value, one value read for uniqueItems, or bytesPerStep of text that is
+// decoded again or hashed. Patterns have steps of their own, which are much smaller.
 const (
+	bytesPerStep                          = 32
 	baseSteps, stepsPerByte               = 200_000, 8
 	basePatternSteps, patternStepsPerByte = 8_000_000, 64
 )
@@ -60,12 +62,16 @@ func (m *limited) counting(format *jsonschema.Format) *jsonschema.Format {
 		format = &jsonschema.Format{Validate: func(any) error { return nil }}
 	}
 	return &jsonschema.Format{Name: format.Name, Validate: func(value any) error {
-		if m.left--; m.left < 0 {
-			m.stopIf(errCost)
-		}
+		m.pay(1)
 		m.stopIf(m.ctx.Err())
 		return format.Validate(value)
 	}}
+}
+
+func (m *limited) pay(steps int) {
+	if m.left -= steps; m.left < 0 {
+		m.stopIf(errCost)
+	}
 }
 
 // stopIf is the only way out of the validator. It must be called under guard.

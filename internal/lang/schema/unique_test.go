@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
@@ -24,11 +25,15 @@ func TestItemsAreEqualAsThePlainValidatorHasIt(t *testing.T) {
 	}
 	plain := &jsonschema.Schema{UniqueItems: true}
 	for range 3000 {
-		text := []byte("[" + item())
-		for range 12 {
-			text = append(text, ","+item()...)
+		// Items may start alike, so that only a longer key tells them apart.
+		wrap := g.pick(`%s`, `%s`, `[`+strings.Repeat(`0,`, 40)+`%s]`, `{"a":"`+strings.Repeat("x", 600)+`","b":%s}`)
+		text := fmt.Appendf([]byte("["), wrap, item())
+		for range 4 + g.IntN(20) {
+			text = fmt.Appendf(text, ","+wrap, item())
 		}
-		text = append(text, ']')
+		if text = append(text, ']'); g.IntN(20) == 0 {
+			text = append(text, padding...)
+		}
 		value, _ := decode(text, jsontree.Reader{})
 		got, want := unique.Validate(t.Context(), text), plain.Validate(value)
 		if got == nil && want == nil {
@@ -51,6 +56,49 @@ func TestItemsThatDifferOnlyInSignAreNotComparedInPairs(t *testing.T) {
 	var err error
 	if each := allocated(func() { err = s.Validate(t.Context(), text) }) / len(items); err != nil || each > 4<<10 {
 		t.Errorf("%d bytes for each item: %v", each, err)
+	}
+}
+
+// often applies a subschema 2,000 times.
+func often(subschema string) string {
+	return `{"allOf":[` + strings.Repeat(subschema+",", 1999) + subschema + `]}`
+}
+
+func TestShortListsAreReadOnlyUntilTheirItemsDiffer(t *testing.T) {
+	numbers, nested := strings.Repeat("1,", 40_000)+"1", `{"uniqueItems":true,"items":{"$ref":"#"}}`
+	for _, c := range []struct{ source, json string }{
+		{nested, strings.Repeat("[0,", 120) + `{"a":[` + numbers + `]}` + strings.Repeat("]", 120)},
+		{nested, strings.Repeat("[[0,1],", 120) + `{"a":[` + numbers + `]}` + strings.Repeat("]", 120)},
+		{often(`{"uniqueItems":true}`), `[[` + numbers + `],1]`},
+		{often(`{"uniqueItems":true}`), `[[` + numbers + `],[1]]`},
+		{often(`{"uniqueItems":true}`), `["a` + numbers + `","b` + numbers + `"]`},
+	} {
+		// The value's size earns it no steps here.
+		if err := compile(t, c.source).use(t.Context(), 0, func(m *limited) error { return m.validate([]byte(c.json)) }); err != nil {
+			t.Errorf("%.50s on %.20s: %v", c.source, c.json, err)
+		}
+	}
+}
+
+func TestReadingAListAgainPaysSteps(t *testing.T) {
+	numbers := make([]string, 2000)
+	for i := range numbers {
+		numbers[i] = fmt.Sprint(i)
+	}
+	list, text := strings.Join(numbers, ","), strings.Repeat("x", 40_000)
+	for _, c := range []struct{ source, json string }{
+		{`{"uniqueItems":true}`, `[` + list + `]`},
+		{`{"uniqueItems":true}`, `[[` + list + `,1],[` + list + `,2]]`},
+		{`{"uniqueItems":true}`, `["` + text + `a","` + text + `b"]`},
+		{`{"uniqueItems":true}`, `[{"a` + text + `":1},{"b` + text + `":1}]`},
+		{`{"items":true}`, `[` + strings.Repeat(`"`+text[:1000]+`",`, 70) + `1]`},
+	} {
+		if err := compile(t, c.source).Validate(t.Context(), []byte(c.json)); err != nil {
+			t.Errorf("%s once on %.20s: %v", c.source, c.json, err)
+		}
+		if err := compile(t, often(c.source)).Validate(t.Context(), []byte(c.json)); !errors.Is(err, errCost) {
+			t.Errorf("%s often on %.20s: %v", c.source, c.json, err)
+		}
 	}
 }
 
