@@ -1,20 +1,33 @@
 package jsontree
 
-import "iter"
+import (
+	"bytes"
+	"iter"
+)
 
 // Unquoted gives the bytes of a text that are outside its strings, with their offsets. The text need not be valid.
 func Unquoted(text []byte) iter.Seq2[int, byte] {
 	return func(yield func(int, byte) bool) {
-		quoted := false
 		for i := 0; i < len(text); i++ {
-			switch c := text[i]; {
-			case c == '\\':
-				i++
-			case c == '"':
-				quoted = !quoted
-			case !quoted && !yield(i, c):
+			if text[i] == '"' {
+				i = closingQuote(text, i)
+			} else if !yield(i, text[i]) {
 				return
 			}
+		}
+	}
+}
+
+// closingQuote gives the offset of the next quote that is not escaped, or else the text's length.
+func closingQuote(text []byte, at int) int {
+	for {
+		length := bytes.IndexByte(text[at+1:], '"')
+		if length < 0 {
+			return len(text)
+		}
+		at += 1 + length
+		if backslashes := at - len(bytes.TrimRight(text[:at], `\`)); backslashes%2 == 0 {
+			return at
 		}
 	}
 }
