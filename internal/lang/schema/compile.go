@@ -56,10 +56,6 @@ func (m *limited) compile(ctx context.Context, compiler *jsonschema.Compiler, do
 		return err
 	}
 	queue, seen := []*jsonschema.Schema{m.root}, map[*jsonschema.Schema]bool{}
-	for _, place := range parts.dynamic {
-		anchor, _ := compiler.Compile(addressOf(place)) // if a check can reach it, it has compiled already or will
-		queue = append(queue, anchor)
-	}
 	for ; len(queue) > 0; queue = queue[1:] {
 		if s := queue[0]; s != nil && !seen[s] {
 			if err := parts.restore(ctx, s, compiler, m); err != nil {

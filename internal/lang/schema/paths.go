@@ -16,8 +16,12 @@ const mostPathBytes = 32 << 20
 // ErrPaths refuses schemas whose paths are too long together.
 var ErrPaths = fmt.Errorf("the paths of the spec's subschemas pass their limit of %d MiB in all; shorten the names above them, or move them to $defs", mostPathBytes>>20)
 
-// Paths adds up the lengths of subschemas' JSON pointers. The zero value is empty.
-type Paths struct{ bytes int }
+// Paths adds up the lengths of subschemas' JSON pointers, and of the $ids above each reference. The zero value is empty.
+type Paths struct {
+	bytes int
+	// addresses counts the strings that are resolved against the $ids above them, each into a copy.
+	addresses int
+}
 
 // Add reads a schema once, and gives ErrPaths if the total is past the limit. It leaves faulty JSON for the compiler to explain.
 func (p *Paths) Add(text []byte) error {
@@ -45,13 +49,7 @@ func (p *Paths) add(d *jsontext.Decoder, length int, key string, placed bool) er
 			err = p.add(d, length+1+len(strconv.Itoa(i)), "", slices.Contains(listedKeywords, key))
 		}
 	case '{':
-		for err == nil && d.PeekKind() != '}' {
-			if token, err = d.ReadToken(); err == nil {
-				name := token.String()
-				escaped := len(name) + strings.Count(name, "~") + strings.Count(name, "/")
-				err = p.add(d, length+1+escaped, name, slices.Contains(namedKeywords, key) || slices.Contains(loneKeywords, name))
-			}
-		}
+		err = p.addMembers(d, length, slices.Contains(namedKeywords, key))
 	default:
 		return nil
 	}
@@ -59,4 +57,27 @@ func (p *Paths) add(d *jsontext.Decoder, length int, key string, placed bool) er
 		_, err = d.ReadToken()
 	}
 	return err
+}
+
+func (p *Paths) addMembers(d *jsontext.Decoder, length int, placed bool) error {
+	before, id := p.addresses, 0
+	for d.PeekKind() != '}' {
+		token, err := d.ReadToken()
+		if err != nil {
+			return err
+		}
+		name, from := token.String(), d.InputOffset()
+		isText, escaped := d.PeekKind() == '"', len(name)+strings.Count(name, "~")+strings.Count(name, "/")
+		if err := p.add(d, length+1+escaped, name, placed || slices.Contains(loneKeywords, name)); err != nil {
+			return err
+		}
+		switch {
+		case isText && (name == "$id" || name == "id"):
+			p.addresses, id = p.addresses+1, max(id, int(d.InputOffset()-from))
+		case isText && (name == "$ref" || name == "$dynamicRef" || name == "$recursiveRef"):
+			p.addresses++
+		}
+	}
+	p.bytes += id * (p.addresses - before)
+	return nil
 }

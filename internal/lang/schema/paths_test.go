@@ -21,6 +21,18 @@ func TestPathsAreThoseOfWhatMayBeASubschema(t *testing.T) {
 	}
 }
 
+func TestALongIDCountsForEachAddressBelowIt(t *testing.T) {
+	id := `"$id":"https://schemas.example/` + strings.Repeat("n", 20_000) + `/"`
+	for _, below := range []string{`{"$id":"a"}`, `{"$ref":"#"}`} {
+		defs := `"$defs":{` + members(2000, below) + `}`
+		for text, refused := range map[string]bool{`{` + id + `,` + defs + `}`: true, `{` + defs + `,` + id + `}`: true, `{"not":{` + id + `},` + defs + `}`: false} {
+			if err := new(Paths).Add([]byte(text)); (err != nil) != refused {
+				t.Errorf("%.20s with %s: %v", text, below, err)
+			}
+		}
+	}
+}
+
 func TestOrdinaryLargeSchemasAreWithinTheLimitOnPaths(t *testing.T) {
 	var p Paths
 	for _, text := range []string{
