@@ -48,18 +48,24 @@ func TestARunIsCancelledWhileOtherWorkHasTheTurn(t *testing.T) {
 		t.Fatal(err)
 	}
 	for range turns.HalfOfCores() {
-		_, _ = turns.Compute(ctx, len(input))
+		_, _ = turns.Compute(ctx, 32<<20)
 	}
-	reading := make(chan struct{})
+	before, reading := s.Mesh.Cores.Taken(), make(chan struct{})
 	go func() { // the actor loads the input for this reader, and the cancel is behind it
-		_, _ = runner.See(ctx, s.runs, ref, func(r *run.Reader) ([]byte, error) {
+		_, _ = runner.See(context.WithoutCancel(ctx), s.runs, ref, func(r *run.Reader) ([]byte, error) {
 			close(reading)
-			return r.Payloads.Load(r.Started.Input)
+			for range 5 {
+				_, _ = r.Payloads.Load(r.Started.Input)
+			}
+			return nil, nil
 		})
 	}()
 	<-reading
 	if _, err := s.runs.Do(ctx, ref, func(tx *run.Tx) error { return tx.Cancel(submitter.Actor(), "", nil) }); err != nil {
 		t.Error(err)
+	}
+	if s.Mesh.Cores.Taken() != before {
+		t.Error("the cancel waited until the turn had lapsed")
 	}
 }
 

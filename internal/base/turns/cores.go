@@ -13,11 +13,14 @@ const SmallBytes = 64 << 10
 
 // A turn is only a courtesy to other namespaces, so it must not be what fails a call: every turn lapses, and every waiter goes on in the end.
 const (
-	longestTurn                      = time.Second
+	// A computation keeps its turn for leastTurn, and work waits for leastWait. Both grow with the largest work, which takes seconds itself.
+	leastTurn, leastWait             = time.Second, 2 * time.Second
+	computePerByte, longest          = 200 * time.Nanosecond, 6 * time.Second
 	transferPerByte, longestTransfer = 40 * time.Nanosecond, 200 * time.Millisecond
-	// A wait takes at most longestWait, and one part in waitParts of the time until lastStretch before its deadline.
+	// A wait takes at most one part in waitParts of the time until lastStretch before its deadline.
 	// So however many waits a request makes, they leave it that stretch.
-	longestWait, waitParts, lastStretch = 2 * time.Second, 4, time.Second
+	waitParts, lastStretch = 4, time.Second
+	askEvery               = 100 * time.Millisecond
 )
 
 // Cores lets one namespace's large work use half of a process's cores, whichever service and step it is in.
@@ -43,7 +46,7 @@ type shareKey struct{}
 type share struct {
 	*Cores
 	namespace string
-	until     time.Time // when all waits end, if set
+	patient   func() bool // may be nil
 }
 
 // For gives a context under which large work takes a namespace's turns.
@@ -51,20 +54,21 @@ func (c *Cores) For(ctx context.Context, namespace string) context.Context {
 	return context.WithValue(ctx, shareKey{}, share{Cores: c, namespace: namespace})
 }
 
-// Until gives a context whose waits for a turn all end by a time. It is for work that holds up others, whose deadlines ctx does not have.
-func Until(ctx context.Context, until time.Time) context.Context {
+// While gives a context whose waits for a turn end once patient, which another goroutine asks, says no.
+// It is for work that holds up others, whose deadlines ctx does not have.
+func While(ctx context.Context, patient func() bool) context.Context {
 	s, shared := ctx.Value(shareKey{}).(share)
 	if !shared {
 		return ctx
 	}
-	s.until = until
+	s.patient = patient
 	return context.WithValue(ctx, shareKey{}, s)
 }
 
 // Compute waits a while for a turn at work on so many bytes, if they are large and ctx is a namespace's, and then goes on with or without one.
 // It fails only if ctx ends meanwhile. done is never nil, and may be called again.
 func Compute(ctx context.Context, bytes int) (done func(), err error) {
-	return take(ctx, bytes, longestTurn)
+	return take(ctx, bytes, max(leastTurn, computeTime(bytes)))
 }
 
 // Transfer is Compute for moving bytes to or from a peer, such as NATS, a caller or a tool server.
@@ -81,8 +85,11 @@ func take(ctx context.Context, bytes int, keep time.Duration) (done func(), err 
 	if !shared {
 		return func() {}, nil
 	}
-	waiting, cancel := context.WithTimeout(ctx, s.patience(ctx))
+	waiting, cancel := context.WithTimeout(ctx, patience(ctx, bytes))
 	defer cancel()
+	if s.patient != nil {
+		go s.watch(waiting, cancel)
+	}
 	if s.gate.Await(waiting, s.namespace) != nil {
 		return func() {}, context.Cause(ctx)
 	}
@@ -92,13 +99,23 @@ func take(ctx context.Context, bytes int, keep time.Duration) (done func(), err 
 	return func() { lapse.Stop(); leave() }, nil
 }
 
-func (s share) patience(ctx context.Context) time.Duration {
-	wait := longestWait
+func (s share) watch(waiting context.Context, giveUp func()) {
+	defer giveUp()
+	for s.patient() {
+		select {
+		case <-waiting.Done():
+			return
+		case <-time.After(askEvery):
+		}
+	}
+}
+
+func patience(ctx context.Context, bytes int) time.Duration {
+	wait := max(leastWait, computeTime(bytes))
 	if deadline, set := ctx.Deadline(); set {
 		wait = min(wait, (time.Until(deadline)-lastStretch)/waitParts)
 	}
-	if !s.until.IsZero() {
-		wait = min(wait, time.Until(s.until))
-	}
 	return wait
 }
+
+func computeTime(bytes int) time.Duration { return min(time.Duration(bytes)*computePerByte, longest) }

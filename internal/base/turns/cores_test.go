@@ -70,6 +70,20 @@ func TestEveryTurnLapses(t *testing.T) {
 	})
 }
 
+func TestTheLargestWorkKeepsItsTurnAndWaitsLonger(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, red, _ := occupied(t, func(ctx context.Context, _ int) (func(), error) { return turns.Compute(ctx, 64*large) })
+		if got := waited(red, t, 4); got != 6*time.Second {
+			t.Errorf("it kept its turn for %s", got)
+		}
+		cores, began := turns.NewCores(), time.Now()
+		cores.Fill("red")
+		if _, err := turns.Transfer(cores.For(t.Context(), "red"), 64*large); err != nil || time.Since(began) != 6*time.Second {
+			t.Errorf("it waited %s, %v", time.Since(began), err)
+		}
+	})
+}
+
 func TestAWaiterGoesOnWithoutATurn(t *testing.T) {
 	for name, c := range map[string]struct {
 		deadline, until time.Duration
@@ -94,7 +108,8 @@ func TestAWaiterGoesOnWithoutATurn(t *testing.T) {
 					defer cancel()
 				}
 				if c.until > 0 {
-					red = turns.Until(red, time.Now().Add(c.until))
+					until := time.Now().Add(c.until)
+					red = turns.While(red, func() bool { return time.Now().Before(until) })
 				}
 				if got := waited(red, t, c.steps); got < c.least || got > c.most || cores.Taken() != 0 {
 					t.Errorf("it waited %s, and took %d turns", got, cores.Taken())

@@ -61,8 +61,8 @@ type actor struct {
 	// turn is the namespace whose turn it holds. slow is set if its last step ran out of time.
 	turn string
 	slow bool
-	// waitsUntil is when the batch in hand stops waiting for turns.Cores.
-	waitsUntil time.Time
+	// patient says whether the batch in hand may go on waiting for turns.Cores.
+	patient func() bool
 	// piled is the size of the commits that came before the runner served, and unwatched is set if it has folded some.
 	piled     int
 	unwatched bool
@@ -119,7 +119,7 @@ func (a *actor) collect() (m mail, ok bool) {
 func (a *actor) handle(m mail) {
 	defer a.recoverPanic(a.id, func() { a.startOver(m.jobs) })
 	defer a.endTurn(nil, nil)
-	a.waitsUntil = time.Now().Add(coresWait)
+	a.patient = a.patience(m.jobs)
 	head, waiting := a.head, len(a.waiters)
 	a.applyFollowed(m.commits)
 	if a.namespace != "" && !a.state.Exists() && a.catchUp(a.ctx, a.namespace) != nil {
@@ -174,7 +174,7 @@ func (a *actor) prepare(j *job) error {
 }
 
 func (a *actor) look(j *job) error {
-	world, err := a.world(turns.Until(j.ctx, a.waitsUntil))
+	world, err := a.world(turns.While(j.ctx, a.patient))
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/remit/remit/services/execution/internal/run"
 )
 
-// coresWait bounds all the waits for turns.Cores in one batch of an actor's mail, since the run's other reads and commands wait meanwhile.
+// coresWait is how long a batch of mail may wait for turns.Cores, in all, while it holds up a job that has a deadline.
 const coresWait = time.Second
 
 // Reads and commands never wait for a heavy run's turn. What follows from them does, as that is where one request becomes thousands of tasks.
@@ -35,7 +35,18 @@ func newGate() *turns.Gate {
 
 // sharing gives a context under which the actor's large work takes a namespace's turns at the process's cores.
 func (a *actor) sharing(ctx context.Context, namespace string) context.Context {
-	return turns.Until(a.deps.Mesh.Cores.For(ctx, namespace), a.waitsUntil)
+	return turns.While(a.deps.Mesh.Cores.For(ctx, namespace), a.patient)
+}
+
+// patience gives the function that says whether a batch may go on waiting for turns.Cores.
+func (a *actor) patience(batch []*job) func() bool {
+	hasDeadline := func(j *job) bool { _, set := j.ctx.Deadline(); return set }
+	began, pressed := time.Now(), slices.ContainsFunc(batch, hasDeadline)
+	return func() bool {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		return time.Since(began) < coresWait || !pressed && !slices.ContainsFunc(a.mail.jobs, hasDeadline)
+	}
 }
 
 func (a *actor) heavy() bool { return a.slow || a.state.Tasks() > lightTasks }
