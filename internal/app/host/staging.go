@@ -28,6 +28,9 @@ type staging struct {
 	linked atomic.Bool
 }
 
+// innerFolder is the link's end. With it, a link that a crash has left leads nowhere, whatever its reader has open.
+const innerFolder = "remit-batches"
+
 // newStaging names the folder after the store, so that a start removes what a crash has left.
 func newStaging(store, memory string) *staging {
 	store, _ = filepath.Abs(store) // NATS has opened it
@@ -39,16 +42,24 @@ func newStaging(store, memory string) *staging {
 
 // start does nothing where there is no such memory. Batches are then only slower.
 func (s *staging) start() {
+	if s.linked.Store(s.makeLink() == nil); !s.works() {
+		s.stop()
+	}
+}
+
+func (s *staging) makeLink() (err error) {
 	_ = os.RemoveAll(s.folder) // if it is another user's, Mkdir fails
-	if os.Mkdir(s.folder, 0o700) != nil {
-		return
+	if err := os.Mkdir(s.folder, 0o700); err != nil {
+		return err
 	}
-	if s.held, _ = os.Open(s.folder); s.held != nil && os.Symlink(fmt.Sprint("/proc/self/fd/", s.held.Fd()), s.link) == nil {
-		if s.linked.Store(true); s.works() {
-			return
-		}
+	if s.held, err = os.Open(s.folder); err != nil {
+		return err
 	}
-	s.stop()
+	target := fmt.Sprint("/proc/self/fd/", s.held.Fd(), "/", innerFolder)
+	if err := os.Mkdir(target, 0o700); err != nil {
+		return err
+	}
+	return os.Symlink(target, s.link)
 }
 
 // watch goes back to the disk if the folder is removed or its file system fills up, which would fail every batch.
@@ -63,9 +74,8 @@ func (s *staging) watch(ctx context.Context, log *slog.Logger) {
 
 // works is also false once NATS has restarted, which removes the link.
 func (s *staging) works() bool {
-	linked, _ := os.Stat(s.link)
-	named, _ := os.Stat(s.folder)
-	return os.SameFile(linked, named) && freeBytes(s.folder) >= roomBytes
+	_, unlinked := os.Readlink(s.link)
+	return unlinked == nil && freeBytes(s.link) >= roomBytes
 }
 
 func (s *staging) stop() {

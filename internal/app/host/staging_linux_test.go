@@ -41,7 +41,7 @@ const storedTwo = `{"stream":"REMIT_LEDGER","seq":2,"batch":"b","count":2}`
 func TestBatchesAreCollectedInMemory(t *testing.T) {
 	s, add := staged(t)
 	add("1", false)
-	if batches := must(filepath.Glob(filepath.Join(s.folder, "*", "msgs"))); len(batches) != 1 || len(must(os.ReadDir(s.folder))) != 1 || !s.linked.Load() {
+	if batches := must(filepath.Glob(filepath.Join(s.folder, innerFolder, "*", "msgs"))); len(batches) != 1 || len(must(os.ReadDir(s.folder))) != 1 || !s.linked.Load() {
 		t.Errorf("the folder has %v", must(os.ReadDir(s.folder)))
 	}
 	if ack := add("2", true); ack != storedTwo {
@@ -58,10 +58,10 @@ func TestBatchesAreCollectedInMemory(t *testing.T) {
 
 func TestBatchesGoBackToTheDiskIfTheMemoryIsGone(t *testing.T) {
 	s, add := staged(t)
-	if err := errors.Join(os.Remove(s.folder), os.Mkdir(s.folder, 0o777)); err != nil {
+	if err := errors.Join(os.RemoveAll(s.folder), os.MkdirAll(filepath.Join(s.folder, innerFolder), 0o777)); err != nil {
 		t.Fatal(err)
 	}
-	if add("1", false); len(must(os.ReadDir(s.folder))) > 0 {
+	if add("1", false); len(must(os.ReadDir(filepath.Join(s.folder, innerFolder)))) > 0 {
 		t.Error("a batch went to another's folder of the same name")
 	}
 	s.watch(t.Context(), slog.New(slog.DiscardHandler))
