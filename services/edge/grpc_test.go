@@ -139,7 +139,7 @@ func TestGRPCShedsNewRunsBeforeItChargesThem(t *testing.T) {
 	w.answer("WhoAmI", &remitv1.Identity{})
 	ctx, conn := dialGRPC(t, w.edge.Addresses["grpc"], ada)
 	tasks := remitv1.NewTaskServiceClient(conn)
-	go tasks.RunFlow(ctx, &remitv1.RunRequest{Flow: "slow"})
+	go func() { _, _ = tasks.RunFlow(ctx, &remitv1.RunRequest{Flow: "slow"}) }()
 	<-started
 	_, err := tasks.RunFlow(ctx, &remitv1.RunRequest{Flow: "slow"})
 	if client.Reason(err) != "UNAVAILABLE" || !strings.Contains(client.Message(err), "limits.in_flight") {
