@@ -19,7 +19,7 @@ const sharedMemory = "/dev/shm"
 
 // staging links the folder in which NATS collects the ledger's atomic batches to one in memory.
 //
-// NATS syncs that folder six times for each batch, so that it can finish the batch after a crash. The ledger has no need of
+// NATS syncs that folder five times for each batch, so that it can finish the batch after a crash. The ledger has no need of
 // that: each commit in a batch stands alone, and none is acknowledged or followed until the stream's own file is synced.
 type staging struct {
 	link, folder string
