@@ -1,8 +1,6 @@
 package verification
 
 import (
-	"runtime"
-
 	"github.com/remit/remit/internal/base/turns"
 	"github.com/remit/remit/internal/gen/meshv1"
 )
@@ -15,7 +13,7 @@ type gates struct{ small, large *turns.Gate }
 
 // newGates lets one namespace's small checks use half of the cores. There are more turns than cores, since a check keeps its turn to its end.
 func newGates() gates {
-	each := max(runtime.GOMAXPROCS(0)/2, 1)
+	each := turns.HalfOfCores()
 	return gates{small: &turns.Gate{Each: each, All: 16 * each}, large: &turns.Gate{Each: 1, All: 2}}
 }
 

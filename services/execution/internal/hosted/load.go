@@ -8,9 +8,9 @@ import (
 	"github.com/remit/remit/services/execution/internal/run"
 )
 
-const roomBytes, smallBytes = 48 << 20, 64 << 10
+const roomBytes = 48 << 20
 
-// Room bounds the payloads of over smallBytes that hosted work has in memory. The rest stay in the payload store.
+// Room bounds the payloads of over turns.SmallBytes that hosted work has in memory. The rest stay in the payload store.
 type Room struct {
 	pool *turns.Pool
 	// over lets one conversation of each namespace pass the bound.
@@ -22,7 +22,7 @@ func NewRoom() Room { return Room{turns.NewPool(roomBytes), &turns.Gate{Each: 1,
 
 // Enter waits for room for so many bytes, which the holder has until leave is called.
 func (r Room) Enter(ctx context.Context, holder turns.Holder, bytes int) (leave func(), err error) {
-	if bytes <= smallBytes {
+	if bytes <= turns.SmallBytes {
 		return func() {}, nil
 	}
 	if err := r.pool.Wait(ctx, holder, bytes); err != nil {
@@ -39,12 +39,12 @@ func (a attempt) load(ctx context.Context) (job *run.Job, leave func(), err erro
 		return err
 	}
 	err = a.see(ctx, func(r *run.Reader) error {
-		if holder.Member, bytes = r.JobSize(a.envelope.ID); bytes > smallBytes {
+		if holder.Member, bytes = r.JobSize(a.envelope.ID); bytes > turns.SmallBytes {
 			return nil
 		}
 		return read(r)
 	})
-	if err != nil || bytes <= smallBytes {
+	if err != nil || bytes <= turns.SmallBytes {
 		return job, func() {}, err
 	}
 	room := a.ToolRoom
