@@ -36,10 +36,8 @@ type parts struct {
 	old bool
 	// hidden is by the parent's place.
 	hidden map[jsontext.Pointer][]hiding
-	// dynamic has the places of dynamic anchors, which a check may reach though nothing refers to them.
-	dynamic []jsontext.Pointer
-	// anchors counts the dynamic anchors, with those under unknown keywords.
-	anchors int
+	// anchors counts all the dynamic anchors, and known those that hide finds under known keywords.
+	anchors, known int
 }
 
 // hiding is the subschemas that were taken from one keyword.
@@ -66,7 +64,11 @@ func split(doc any, whole bool) *parts {
 func knownAnchors(doc any) int {
 	p := parts{whole: true}
 	p.hide(doc, "")
-	return len(p.dynamic)
+	return p.known
+}
+
+func isReference(keyword string) bool {
+	return keyword == "$ref" || keyword == "$dynamicRef" || keyword == "$recursiveRef"
 }
 
 func (p *parts) findReferences(value any) {
@@ -77,7 +79,7 @@ func (p *parts) findReferences(value any) {
 		}
 	case map[string]any:
 		for key, member := range value {
-			if ref, ok := member.(string); ok && (key == "$ref" || key == "$dynamicRef" || key == "$recursiveRef") {
+			if ref, ok := member.(string); ok && isReference(key) {
 				p.noteReference(placeOf(ref))
 			} else if ok && key == "$dynamicAnchor" {
 				p.anchors++
@@ -113,7 +115,7 @@ func (p *parts) hide(subschema any, at jsontext.Pointer) (anchored bool) {
 	for keyword, value := range object {
 		switch text, isText := value.(string); {
 		case isText && keyword == "$dynamicAnchor":
-			p.dynamic, anchored = append(p.dynamic, at), true
+			p.known, anchored = p.known+1, true
 		case isText:
 			anchored = anchored || keyword == "$id" || keyword == "id" || keyword == "$anchor" && p.named[[2]string{"#", text}]
 		case slices.Contains(subschemaKeywords, keyword):

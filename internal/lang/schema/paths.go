@@ -74,7 +74,7 @@ func (p *Paths) addMembers(d *jsontext.Decoder, length int, placed bool) error {
 		switch {
 		case isText && (name == "$id" || name == "id"):
 			p.addresses, id = p.addresses+1, max(id, int(d.InputOffset()-from))
-		case isText && (name == "$ref" || name == "$dynamicRef" || name == "$recursiveRef"):
+		case isText && isReference(name):
 			p.addresses++
 		}
 	}
